@@ -1,0 +1,157 @@
+//! Standard streams that do not panic, and files that are written whole or not at all.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, eaccess};
+use tempfile::NamedTempFile;
+
+/// An I/O error in words, without Rust's `(os error N)`.
+pub fn cause(error: &io::Error) -> String {
+    error.raw_os_error().map_or_else(|| error.to_string(), |code| Errno::from_raw(code).desc().to_owned())
+}
+
+/// Writes to standard output. A reader that has left is not an error; a full disk is.
+pub fn print(text: &str) -> Result<(), String> {
+    Destination::Stdout.write(text)
+}
+
+/// Writes a line to standard error, where a failure has nowhere to be reported.
+pub fn note(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Whether to colour what goes to `stream`.
+pub fn wants_colour(stream: &impl IsTerminal) -> bool {
+    is_screen(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub(crate) fn is_screen(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// Where a result will go. Made before the measurement, so that a bad path is refused early.
+#[derive(Debug)]
+pub enum Destination {
+    Stdout,
+    /// Replaced by a rename.
+    File(PathBuf),
+    /// A device, pipe or inherited descriptor, which a rename would destroy.
+    Stream(PathBuf),
+}
+
+impl Destination {
+    /// Checks that `path` can be written, and leaves nothing behind. `-` is standard output.
+    pub fn prepare(path: &Path) -> Result<Destination, String> {
+        if path == Path::new("-") {
+            return Ok(Destination::Stdout);
+        }
+        Self::classify(path).map_err(|error| format!("cannot write {}: {}", path.display(), cause(&error)))
+    }
+
+    fn classify(path: &Path) -> io::Result<Destination> {
+        let target = match fs::metadata(path) {
+            Ok(metadata) if metadata.is_dir() => return Err(Errno::EISDIR.into()),
+            Ok(metadata) => {
+                eaccess(path, AccessFlags::W_OK)?;
+                let is_descriptor =
+                    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|at| path.starts_with(at));
+                if !metadata.is_file() || is_descriptor {
+                    return Ok(Destination::Stream(path.to_owned()));
+                }
+                fs::canonicalize(path)?
+            }
+            Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => return Err(Errno::EISDIR.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
+                Ok(link) => return Self::classify(&path.with_file_name(link)),
+                Err(_) => std::path::absolute(path)?,
+            },
+            Err(error) => return Err(error),
+        };
+        draft_beside(&target)?;
+        Ok(Destination::File(target))
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        matches!(self, Destination::Stdout)
+    }
+
+    pub fn write(&self, text: &str) -> Result<(), String> {
+        self.write_with(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Streams what `fill` writes. If it fails, a file keeps its earlier contents.
+    pub fn write_with(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
+        let buffered = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            fill(&mut out).and_then(|()| out.flush())
+        };
+        let (name, result) = match self {
+            Destination::Stdout => (Path::new("standard output"), buffered(&mut io::stdout().lock())),
+            Destination::Stream(path) => {
+                (path.as_path(), OpenOptions::new().append(true).open(path).and_then(|mut file| buffered(&mut file)))
+            }
+            Destination::File(path) => (path.as_path(), replace(path, buffered)),
+        };
+        match result {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(format!("cannot write {}: {}", name.display(), cause(&error)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn draft_beside(path: &Path) -> io::Result<NamedTempFile<File>> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let create = |draft: &Path| File::create_new(draft);
+    tempfile::Builder::new().prefix(".perftally-").make_in(folder, create)
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut draft = draft_beside(path)?;
+    fill(draft.as_file_mut())?;
+    if let Ok(earlier) = fs::metadata(path) {
+        draft.as_file().set_permissions(Permissions::from_mode(earlier.permissions().mode() & 0o777))?;
+    }
+    draft.as_file().sync_data()?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_keeps_the_old_file_and_leaves_no_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out.json");
+        let destination = Destination::prepare(&path).unwrap();
+        assert!(!path.exists());
+        destination.write("old").unwrap();
+        let failed = destination.write_with(|out| out.write_all(b"new").and(Err(Errno::ENOSPC.into())));
+        assert!(failed.unwrap_err().ends_with("out.json: No space left on device"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn links_and_devices_survive() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("link");
+        std::os::unix::fs::symlink("target", &link).unwrap();
+        Destination::prepare(&link).unwrap().write("text").unwrap();
+        assert_eq!(fs::read_to_string(folder.path().join("target")).unwrap(), "text");
+        assert!(Destination::prepare(Path::new("/dev/full")).unwrap().write("text").is_err());
+    }
+
+    #[test]
+    fn a_bad_path_is_refused_early() {
+        for (path, cause) in [("/no/such/file", "No such file or directory"), ("/", "Is a directory")] {
+            assert_eq!(Destination::prepare(Path::new(path)).unwrap_err(), format!("cannot write {path}: {cause}"));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Numbers for people, and users' text kept as text in each output format.
+
+/// Shows control characters as escapes, so that a name cannot break a line or drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() {
+            out.extend(letter.escape_default());
+        } else {
+            out.push(letter);
+        }
+    }
+    out
+}
+
+/// One field of a row, quoted only when it has to be.
+pub fn csv_field(text: &str, separator: &str) -> String {
+    let needs_quotes = text.contains(['"', '\n', '\r']) || (!separator.is_empty() && text.contains(separator));
+    if needs_quotes { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.to_owned() }
+}
+
+/// Literal text within a Markdown line or table cell.
+pub fn markdown(text: &str) -> String {
+    let mut out = String::new();
+    for letter in printable(text).chars() {
+        if "\\`*_[]<>|~&#$@!".contains(letter) {
+            out.push('\\');
+        }
+        out.push(letter);
+    }
+    out
+}
+
+/// Literal text within an HTML or SVG element or attribute.
+pub fn html(text: &str) -> String {
+    let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    text.replace('"', "&quot;").replace('\'', "&#39;")
+}
+
+/// `1,234,567`, whatever the locale.
+pub fn grouped(number: impl Into<i128>) -> String {
+    let number = number.into();
+    let sign = if number < 0 { "-" } else { "" };
+    format!("{sign}{}", group_digits(&number.unsigned_abs().to_string(), ","))
+}
+
+/// Puts `separator` between each three of `digits`, counted from the right.
+pub fn group_digits(digits: &str, separator: &str) -> String {
+    let mut out = String::new();
+    for (at, digit) in digits.chars().enumerate() {
+        if at > 0 && (digits.len() - at).is_multiple_of(3) {
+            out += separator;
+        }
+        out.push(digit);
+    }
+    out
+}
+
+/// Nanoseconds in a fitting unit: `1.23 ms`.
+pub fn duration(nanoseconds: f64) -> String {
+    in_units(nanoseconds, &[" ns", " µs", " ms", " s"])
+}
+
+/// Bytes in decimal units: `12.3 MB`.
+pub fn bytes(count: f64) -> String {
+    in_units(count, &[" B", " kB", " MB", " GB", " TB", " PB", " EB"])
+}
+
+/// A count to three digits: `12.3 M`.
+pub fn count(value: f64) -> String {
+    in_units(value, &["", " k", " M", " G", " T"])
+}
+
+fn in_units(mut value: f64, units: &[&str]) -> String {
+    if !value.is_finite() {
+        return "unknown".to_owned();
+    }
+    let mut unit = 0;
+    while value.abs() >= 999.5 && unit + 1 < units.len() {
+        value /= 1000.0;
+        unit += 1;
+    }
+    let decimals = match value.abs() {
+        whole if unit == 0 && whole.fract() == 0.0 => 0,
+        99.95.. => 0,
+        9.995.. => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$}{}", units[unit])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        let shown = [0.0, 12.0, 999.6, 12_345.0, 4.2e12, f64::NAN].map(duration);
+        assert_eq!(shown, ["0 ns", "12 ns", "1.00 µs", "12.3 µs", "4200 s", "unknown"]);
+        assert_eq!([grouped(999), grouped(-1000), grouped(1_234_567)], ["999", "-1,000", "1,234,567"]);
+    }
+
+    #[test]
+    fn users_text_stays_text() {
+        assert_eq!([csv_field("a,b", ";"), csv_field("a;\"b", ";")], ["a,b", "\"a;\"\"b\""]);
+        assert_eq!(html("<a b='&'>\x1b"), "&lt;a b=&#39;&amp;&#39;&gt;\\u{1b}");
+        assert_eq!(markdown("*a*|<b>"), "\\*a\\*\\|\\<b\\>");
+    }
+}
