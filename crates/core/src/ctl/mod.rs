@@ -1,0 +1,21 @@
+//! perf's control protocol: a program switches the counting of itself on and off.
+//!
+//! A client writes a command to one channel, and waits for the reply on another.
+
+mod channel;
+mod client;
+mod server;
+mod wire;
+
+pub use channel::Spec;
+pub use client::Client;
+pub use server::Server;
+pub use wire::{Command, Decoder, Listing, Message};
+
+/// Announces `begin` and `end`, which perf would leave unanswered.
+const PROTOCOL_VARIABLE: &str = "CTL_STAT_PROTOCOL";
+// Every name that clients in the wild look for.
+const COMMAND_FD_VARIABLES: &[&str] = &["PERF_CTL_FD"];
+const ACK_FD_VARIABLES: &[&str] = &["PERF_ACK_FD", "PERF_CTL_ACK_FD", "PERF_CTL_FD_ACK"];
+const COMMAND_FIFO_VARIABLES: &[&str] = &["PERF_CTL_FIFO", "PERF_STAT_CTL_FIFO"];
+const ACK_FIFO_VARIABLES: &[&str] = &["PERF_ACK_FIFO", "PERF_STAT_ACK_FIFO"];

@@ -1,0 +1,6 @@
+//! The system calls that have no safe wrapper.
+#![allow(unsafe_code)]
+
+mod descriptor;
+
+pub(crate) use descriptor::{duplicate, is_ready};
