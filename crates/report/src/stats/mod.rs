@@ -1,0 +1,19 @@
+//! Summaries and comparisons of repeated measurements. `docs/statistics.md` has the method.
+//!
+//! Nothing here does I/O, and whatever the samples cannot support is `None`.
+
+mod anomaly;
+mod plan;
+mod ratio;
+#[cfg(test)]
+mod simulations;
+mod sparkline;
+mod summary;
+mod verdict;
+
+pub use anomaly::{drift, outliers};
+pub use plan::{MAX_PLANNED_RUNS, MIN_PLANNED_RUNS, PILOT_RUNS, plan_runs};
+pub use ratio::{MIN_RUNS_FOR_RATIO, paired, unpaired};
+pub use sparkline::{histogram, sparkline};
+pub use summary::{Interval, MIN_RUNS_FOR_MEDIAN, Summary, median};
+pub use verdict::{Comparison, Criteria, DEFAULT_MARGIN, Verdict};

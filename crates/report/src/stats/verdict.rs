@@ -1,0 +1,158 @@
+//! What an interval allows us to say.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A ratio this close to 1 is no difference, unless the user says otherwise.
+pub const DEFAULT_MARGIN: f64 = 0.01;
+
+/// The most that we risk of any false verdict in one whole table.
+const FAMILY_RISK: f64 = 0.05;
+
+/// Student's t is only approximate for trimmed, skewed or whole-numbered samples, so the
+/// intervals are built for this share of the risk that they claim.
+const RISK_SPENT: f64 = 0.5;
+
+/// How the comparisons of one table are judged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Criteria {
+    margin: f64,
+    comparisons: usize,
+}
+
+impl Criteria {
+    /// `margin` is a fraction (0.01 for 1%). `comparisons` counts the whole table: metrics
+    /// times the commands that are compared with the first.
+    pub fn new(margin: f64, comparisons: usize) -> Criteria {
+        Criteria { margin, comparisons: comparisons.max(1) }
+    }
+
+    pub fn margin(&self) -> f64 {
+        self.margin
+    }
+
+    /// The confidence that all intervals of the table hold together.
+    pub fn confidence(&self) -> f64 {
+        1.0 - FAMILY_RISK
+    }
+
+    /// The two-sided risk that one interval is built for (Bonferroni's correction).
+    pub(super) fn risk_each(&self) -> f64 {
+        FAMILY_RISK * RISK_SPENT / self.comparisons as f64
+    }
+
+    pub(super) fn judge(&self, low: Option<f64>, high: Option<f64>) -> Verdict {
+        // 101 against 100 is within 1%, though its logarithm may come back a bit above.
+        let margin = self.margin + 1e-12;
+        match (low, high) {
+            (Some(low), Some(high)) if low >= 1.0 - margin && high <= 1.0 + margin => Verdict::Same,
+            (Some(low), _) if low > 1.0 => Verdict::Higher,
+            (_, Some(high)) if high < 1.0 => Verdict::Lower,
+            _ => Verdict::Inconclusive,
+        }
+    }
+}
+
+/// How the new samples stand to the base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Lower,
+    Higher,
+    /// The interval lies within the margin, or both sides were 0 in every run.
+    Same,
+    Inconclusive,
+}
+
+impl Verdict {
+    pub fn is_different(self) -> bool {
+        matches!(self, Verdict::Lower | Verdict::Higher)
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Verdict::Lower => "lower",
+            Verdict::Higher => "higher",
+            Verdict::Same => "same",
+            Verdict::Inconclusive => "inconclusive",
+        })
+    }
+}
+
+/// New over base. Every number that is present is finite.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// Unknown if the base was always 0.
+    pub ratio: Option<f64>,
+    /// Unknown with too few runs, or if both sides were always 0.
+    pub low: Option<f64>,
+    /// Unknown as `low` is, and also if the base cannot be told from 0.
+    pub high: Option<f64>,
+    pub verdict: Verdict,
+}
+
+impl Comparison {
+    pub const UNKNOWN: Comparison = Comparison { ratio: None, low: None, high: None, verdict: Verdict::Inconclusive };
+
+    /// Whether the whole interval lies above an increase of `limit` (0.05 for 5%).
+    pub fn is_above(&self, limit: f64) -> bool {
+        self.low.is_some_and(|low| low > 1.0 + limit + 1e-12)
+    }
+
+    /// Whether an increase of more than `limit` is ruled out.
+    pub fn is_within(&self, limit: f64) -> bool {
+        match self.high {
+            Some(high) => high <= 1.0 + limit + 1e-12,
+            None => self.verdict == Verdict::Same,
+        }
+    }
+}
+
+/// As `1.052 [1.047, 1.058]`, with `?` for what is unknown.
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let show = |value: Option<f64>| value.map_or("?".into(), |value| format!("{value:.3}"));
+        let (ratio, low, high) = (show(self.ratio), show(self.low), show(self.high));
+        if self.low.is_none() && self.high.is_none() {
+            f.pad(&ratio)
+        } else {
+            f.pad(&format!("{ratio} [{low}, {high}]"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_margin_comes_before_the_direction() {
+        let criteria = Criteria::new(0.01, 1);
+        for (low, high, verdict) in [
+            (Some(1.002), Some(1.008), Verdict::Same),
+            (Some(1.002), Some(1.02), Verdict::Higher),
+            (Some(0.9), Some(0.999), Verdict::Lower),
+            (Some(0.98), Some(1.005), Verdict::Inconclusive),
+            (Some(3.0), None, Verdict::Higher),
+            (Some(0.995), None, Verdict::Inconclusive),
+            (None, None, Verdict::Inconclusive),
+        ] {
+            assert_eq!(criteria.judge(low, high), verdict, "{low:?} {high:?}");
+        }
+    }
+
+    #[test]
+    fn a_limit_can_be_exceeded_kept_or_undecided() {
+        let comparison = Comparison { ratio: Some(1.05), low: Some(1.04), high: Some(1.06), verdict: Verdict::Higher };
+        let against = |limit| (comparison.is_above(limit), comparison.is_within(limit));
+        assert_eq!(against(0.03), (true, false));
+        assert_eq!(against(0.05), (false, false));
+        assert_eq!(against(0.07), (false, true));
+        assert_eq!(comparison.to_string(), "1.050 [1.040, 1.060]");
+        assert!(!Comparison::UNKNOWN.is_within(10.0));
+        assert_eq!(Comparison::UNKNOWN.to_string(), "?");
+    }
+}
