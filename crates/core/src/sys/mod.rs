@@ -2,5 +2,7 @@
 #![allow(unsafe_code)]
 
 mod descriptor;
+pub(crate) mod perf;
+pub(crate) mod process;
 
 pub(crate) use descriptor::{duplicate, is_ready};

@@ -1,0 +1,174 @@
+//! Looks up what each event's text names.
+
+use std::cell::OnceCell;
+
+use super::attr::{Attr, RAW};
+use super::pmu::{self, Pmu};
+use super::terms::{self, Term};
+use super::{Event, Part, breakpoint, catalogue, modifiers, names, syntax, tracepoint};
+use crate::Error;
+use crate::machine::Machine;
+
+/// Appends the events of `list`, which has the syntax of perf's `-e`.
+///
+/// ```
+/// use perftally_core::{event, machine::Machine};
+///
+/// let mut events = Vec::new();
+/// event::parse("{faults,cs}:u,task-clock", &Machine::host(), &mut events)?;
+/// assert_eq!(events[0].generic_name().as_deref(), Some("page-faults"));
+/// # Ok::<(), perftally_core::Error>(())
+/// ```
+pub fn parse(list: &str, machine: &Machine, events: &mut Vec<Event>) -> Result<(), Error> {
+    let named = |text: &str, cause: String| Error::new(format!("event '{}': {cause}", excerpt(text)));
+    let resolver = Resolver { machine, pmus: OnceCell::new(), hybrid_cores: OnceCell::new() };
+    let mut parsed = Vec::new();
+    for item in syntax::items(list).map_err(|cause| named(list, cause))? {
+        let group = item.group_modifiers.map(|_| events.len() + parsed.len());
+        for text in item.members {
+            let found = resolver.resolve(text, item.group_modifiers.unwrap_or(""));
+            parsed.extend(found.map_err(|cause| named(text, cause))?.into_iter().map(|event| Event { group, ..event }));
+        }
+    }
+    events.append(&mut parsed);
+    Ok(())
+}
+
+fn excerpt(text: &str) -> String {
+    text.chars()
+        .take(200)
+        .flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] })
+        .collect()
+}
+
+/// The name that `typed` is most likely a slip for.
+pub(super) fn closest(typed: &str, names: impl IntoIterator<Item = String>) -> Option<String> {
+    let tolerance = (typed.len() / 3).clamp(1, 3);
+    let similar = names.into_iter().filter(|name| name.len().abs_diff(typed.len()) <= tolerance);
+    let nearest = similar.map(|name| (strsim::osa_distance(typed, &name), name)).min();
+    nearest.filter(|(distance, _)| *distance <= tolerance).map(|(_, name)| name)
+}
+
+/// Reads sysfs only for events that need it.
+struct Resolver<'a> {
+    machine: &'a Machine,
+    pmus: OnceCell<Vec<Pmu>>,
+    hybrid_cores: OnceCell<Vec<Pmu>>,
+}
+
+impl Resolver<'_> {
+    fn pmus(&self) -> &[Pmu] {
+        self.pmus.get_or_init(|| pmu::all(self.machine))
+    }
+
+    /// The core PMUs, if there are several.
+    fn hybrid_cores(&self) -> &[Pmu] {
+        self.hybrid_cores.get_or_init(|| {
+            let cores: Vec<Pmu> = self.pmus().iter().filter(|pmu| pmu.lists_its_cores()).cloned().collect();
+            if cores.len() > 1 { cores } else { Vec::new() }
+        })
+    }
+
+    fn resolve(&self, text: &str, group_modifiers: &str) -> Result<Vec<Event>, String> {
+        let (head, terms, late_modifiers) = syntax::split_terms(text);
+        let has_slashes = terms.is_some();
+        let terms = terms::split(terms.unwrap_or(""));
+        let (mut events, early_modifiers) = self.look_up(text, head, has_slashes, &terms)?;
+        for event in &mut events {
+            terms::apply_general(event, &terms)?;
+            modifiers::apply(event, &[early_modifiers, late_modifiers, group_modifiers].concat())?;
+            if event.parts.iter().any(|part| part.cpus.is_some() && !part.machine_wide) {
+                event.core_kinds = self.hybrid_cores().len();
+            }
+        }
+        Ok(events)
+    }
+
+    /// The events that `head` names, and the modifiers that it ends with.
+    fn look_up<'t>(
+        &self,
+        text: &str,
+        head: &'t str,
+        has_slashes: bool,
+        terms: &[Term],
+    ) -> Result<(Vec<Event>, &'t str), String> {
+        let pmus = if has_slashes { pmu::matching(self.pmus(), head) } else { Vec::new() };
+        if !pmus.is_empty() {
+            return Ok((vec![self.on_pmus(text, &pmus, terms)?], ""));
+        }
+        let general_terms_only = || match terms.iter().find(|term| !term.is_general()) {
+            Some(term) => Err(format!("the term '{}' needs a PMU, as in cpu/TERMS/", excerpt(term.key))),
+            None => Ok(()),
+        };
+        let (name, tail) = head.split_once(':').unwrap_or((head, ""));
+        if name == "mem" {
+            general_terms_only()?;
+            let (attr, modifiers) = breakpoint::parse(tail)?;
+            return Ok((vec![Event::new(text, vec![Part::plain(attr)])], modifiers));
+        }
+        if let Some(tool) = names::tool(name) {
+            general_terms_only()?;
+            return Ok((vec![Event { tool: Some(tool), ..Event::new(text, Vec::new()) }], tail));
+        }
+        if let Some(attr) = names::generic(name).or_else(|| syntax::raw_code(name).map(|code| Attr::new(RAW, code))) {
+            general_terms_only()?;
+            return Ok((vec![self.on_every_core(text, attr)?], tail));
+        }
+        let owners: Vec<&Pmu> = self.pmus().iter().filter(|pmu| pmu.find_event(name).is_some()).collect();
+        if !owners.is_empty() {
+            let terms = [&[Term { key: name, value: None }], terms].concat();
+            return Ok((vec![self.on_pmus(text, &owners, &terms)?], tail));
+        }
+        if tail.is_empty() || modifiers::are_modifiers(tail) {
+            return Err(self.unknown(name, has_slashes));
+        }
+        general_terms_only()?;
+        let (point, modifiers) = tail.split_once(':').unwrap_or((tail, ""));
+        Ok((tracepoint::resolve(self.machine, name, point, &tail[point.len()..])?, modifiers))
+    }
+
+    fn on_every_core(&self, text: &str, attr: Attr) -> Result<Event, String> {
+        let cores = if attr.is_software() { &[] } else { self.hybrid_cores() };
+        let parts = match cores {
+            [] => vec![Part::plain(attr)],
+            cores => cores.iter().map(|core| core.share_of(attr)).collect::<Result<_, _>>()?,
+        };
+        Ok(Event::new(text, parts))
+    }
+
+    /// One event with a part on each of `pmus` that understands the terms.
+    fn on_pmus(&self, text: &str, pmus: &[&Pmu], terms: &[Term]) -> Result<Event, String> {
+        let is_hybrid = !self.hybrid_cores().is_empty();
+        let merged =
+            pmus.iter().map(|pmu| pmu.event(text, terms, is_hybrid)).reduce(|so_far, next| match (so_far, next) {
+                (Ok(mut event), Ok(next)) => {
+                    event.parts.extend(next.parts);
+                    // Counts in different units cannot be summed.
+                    event.scale =
+                        if (event.scale, &event.unit) == (next.scale, &next.unit) { event.scale } else { f64::NAN };
+                    Ok(event)
+                }
+                (Ok(event), Err(_)) | (Err(_), Ok(event)) => Ok(event),
+                (Err(first), Err(_)) => Err(first),
+            });
+        match merged.ok_or("no PMU has it")?? {
+            event if event.scale.is_nan() => Err("its PMUs count in different units; name one PMU".to_owned()),
+            event => Ok(event),
+        }
+    }
+
+    fn unknown(&self, name: &str, is_pmu: bool) -> String {
+        if is_pmu {
+            let known: Vec<&str> = self.pmus().iter().map(|pmu| pmu.name.as_str()).collect();
+            return format!("this machine has no PMU '{}'; it has {}", excerpt(name), known.join(", "));
+        }
+        let generic = catalogue::generic().into_iter().flat_map(|entry| entry.aliases.into_iter().chain([entry.name]));
+        match closest(name, generic.chain(self.pmus().iter().flat_map(Pmu::event_names))) {
+            Some(hint) => format!("unknown event; did you mean {hint}?"),
+            None if name.contains('.') => {
+                "unknown event; names from vendor tables are not supported, so give its code, as in cpu/event=0x3c,umask=0/".to_owned()
+            }
+            None => "unknown event; 'ctl-stat list' shows those that exist".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Opening one counter: the retries that ask for less, and the reason when none helps.
+
+use nix::errno::Errno;
+use perf_event::events::Hardware;
+
+use super::{Failure, FailureKind};
+use crate::event::{Attr, Event, HARDWARE, HW_CACHE, RAW, SOFTWARE};
+use crate::kernel::{Counter, Kernel, Request, Subject};
+use crate::machine::Machine;
+use crate::probe::finding::{Access, Need};
+use crate::probe::{Cloexec, Finding, cloexec};
+
+pub(crate) struct Opener<'a> {
+    kernel: &'a dyn Kernel,
+    machine: &'a Machine,
+    // Each is found out when a failure first calls for it.
+    cloexec: Option<Cloexec>,
+    access: Option<Access>,
+    no_pmu: Option<Option<Finding>>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Opener<'a> {
+    pub fn new(kernel: &'a dyn Kernel, machine: &'a Machine) -> Opener<'a> {
+        Opener { kernel, machine, cloexec: None, access: None, no_pmu: None, warnings: Vec::new() }
+    }
+
+    /// Opens exactly `request`. An ordinary run never pays for the close-on-exec probe.
+    pub fn open(&mut self, request: &Request, leader: Option<&dyn Counter>) -> Result<Box<dyn Counter>, Errno> {
+        let cloexec_flag = self.cloexec.is_none_or(|answer| answer == Cloexec::Supported);
+        match self.kernel.open(&Request { cloexec_flag, ..*request }, leader) {
+            Err(Errno::EINVAL) if self.cloexec.is_none() => {
+                let (answer, warning) = cloexec::probe(self.kernel);
+                self.cloexec = Some(answer);
+                self.warnings.extend(warning);
+                if answer == Cloexec::Supported { Err(Errno::EINVAL) } else { self.open(request, leader) }
+            }
+            result => result,
+        }
+    }
+
+    /// Opens `request` on its own, changing its attr until the kernel accepts it.
+    pub fn settle(&mut self, request: &mut Request, event: &Event) -> Result<Box<dyn Counter>, Errno> {
+        let asked = request.attr;
+        let result = loop {
+            let errno = match self.open(request, None) {
+                Ok(counter) => break Ok(counter),
+                Err(errno) => errno,
+            };
+            let attr = &mut request.attr;
+            match errno {
+                Errno::EACCES | Errno::EPERM if !attr.exclude_kernel && !event.scope_is_fixed => {
+                    *attr = attr.user_only()
+                }
+                Errno::EINVAL | Errno::EOPNOTSUPP if event.most_precise && attr.precise_ip > 0 => attr.precise_ip -= 1,
+                Errno::EINVAL | Errno::EOPNOTSUPP if attr.exclude_guest => attr.exclude_guest = false,
+                _ => break Err(errno),
+            }
+        };
+        // In user space alone the event would read a false 0, or its PMU cannot tell the two apart.
+        let needs_kernel = match &result {
+            Ok(_) => asked.happens_in_kernel(),
+            Err(errno) => {
+                matches!(errno, Errno::EINVAL | Errno::EOPNOTSUPP) && !matches!(asked.kind, HARDWARE | HW_CACHE)
+            }
+        };
+        if needs_kernel && request.attr.exclude_kernel && !asked.exclude_kernel {
+            request.attr = asked;
+            return Err(Errno::EACCES);
+        }
+        result
+    }
+
+    fn access(&mut self) -> &Access {
+        self.access.get_or_insert_with(|| Access::read(self.machine))
+    }
+
+    /// Why the kernel had to be left out.
+    pub fn explain_narrowing(&mut self) -> Finding {
+        self.access().explain(Errno::EACCES, Need::Kernel)
+    }
+
+    pub fn is_offline(&self, cpu: u32) -> bool {
+        self.machine.online_cpus().is_ok_and(|online| !online.contains(cpu))
+    }
+
+    pub fn lacks_pmu(&mut self) -> bool {
+        self.no_pmu().is_some()
+    }
+
+    fn no_pmu(&mut self) -> Option<Finding> {
+        if self.no_pmu.is_none() {
+            let cycles = Request::new(Attr::new(HARDWARE, Hardware::CPU_CYCLES.0).user_only(), Subject::Thread(0));
+            let is_missing = matches!(self.open(&cycles, None), Err(Errno::ENOENT | Errno::ENODEV | Errno::ENXIO));
+            self.no_pmu = Some(is_missing.then(|| Finding::no_pmu(self.machine)));
+        }
+        self.no_pmu.clone().flatten()
+    }
+
+    fn explain_refusal(&mut self, errno: Errno, request: &Request) -> Finding {
+        let least = Request::new(cloexec::safest_event(), Subject::Thread(0));
+        let need = match request.subject {
+            Subject::Cpu(_) | Subject::Cgroup { .. } => Need::WholeCpu,
+            Subject::Thread(_) if request.attr.exclude_kernel => Need::UserSpace,
+            Subject::Thread(_) => Need::Kernel,
+        };
+        match self.open(&least, None) {
+            Err(errno @ (Errno::EACCES | Errno::EPERM | Errno::ENOSYS)) => {
+                let on_cpu = self.access().paranoid_finding(need).filter(|_| need == Need::WholeCpu);
+                let finding = self.access().explain(errno, Need::UserSpace);
+                on_cpu.filter(|on_cpu| on_cpu.cause == finding.cause).unwrap_or(finding)
+            }
+            _ if need != Need::WholeCpu && self.open(&Request { subject: request.subject, ..least }, None).is_err() => {
+                Finding::not_owner()
+            }
+            _ => self.access().explain(errno, need),
+        }
+    }
+
+    /// Puts the last failure of `request` into words.
+    pub fn explain(&mut self, errno: Errno, request: &Request) -> Failure {
+        let because =
+            |kind, finding: Finding| Failure { kind, reason: finding.message.clone(), finding: Some(finding) };
+        let is_for_cores = matches!(request.attr.kind, HARDWARE | HW_CACHE | RAW);
+        let (kind, words) = match errno {
+            Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
+                return because(FailureKind::Denied, self.explain_refusal(errno, request));
+            }
+            Errno::ENOENT | Errno::ENODEV | Errno::ENXIO => match is_for_cores.then(|| self.no_pmu()).flatten() {
+                Some(finding) => return because(FailureKind::Unsupported, finding),
+                None if request.attr.kind == SOFTWARE => {
+                    (FailureKind::Unsupported, "this kernel does not have the event")
+                }
+                None => (FailureKind::Unsupported, "this machine's PMU does not have the event"),
+            },
+            Errno::EINVAL | Errno::EOPNOTSUPP | Errno::E2BIG => {
+                (FailureKind::Unsupported, "its PMU does not accept the event with these terms and modifiers")
+            }
+            Errno::EBUSY => (FailureKind::NotCounted, "another program has the PMU to itself"),
+            Errno::ENOSPC => (FailureKind::NotCounted, "no breakpoint register is free"),
+            other => (FailureKind::NotCounted, other.desc()),
+        };
+        Failure { kind, reason: format!("{words} ({errno:?})"), finding: None }
+    }
+}
