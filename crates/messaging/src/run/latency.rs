@@ -1,0 +1,71 @@
+//! Send-to-receive times, from every receiver into one histogram.
+
+use std::sync::atomic::Ordering;
+
+use hdrhistogram::Histogram;
+
+use crate::result::Latency;
+use crate::sys::SharedWords;
+
+/// Three days. A value is kept to within 1%.
+const LONGEST_NS: u64 = 1 << 48;
+const SIGNIFICANT_DIGITS: u8 = 2;
+
+pub fn histogram() -> Histogram<u64> {
+    Histogram::new_with_max(LONGEST_NS, SIGNIFICANT_DIGITS).expect("the bounds are valid")
+}
+
+/// The sum of the receivers' histograms, a word for each bucket.
+pub struct SharedHistogram(SharedWords);
+
+impl SharedHistogram {
+    pub fn new() -> nix::Result<SharedHistogram> {
+        SharedWords::new(histogram().distinct_values()).map(SharedHistogram)
+    }
+
+    pub fn add(&self, own: &Histogram<u64>) {
+        for (sum, bucket) in self.0.iter().zip(own.iter_all()).filter(|(_, bucket)| bucket.count_at_value() > 0) {
+            sum.fetch_add(bucket.count_at_value(), Ordering::AcqRel);
+        }
+    }
+
+    pub fn percentiles(&self) -> Latency {
+        let mut all = histogram();
+        for (sum, bucket) in self.0.iter().zip(histogram().iter_all()) {
+            let count = sum.load(Ordering::Acquire);
+            if count > 0 {
+                all.saturating_record_n(bucket.value_iterated_to(), count);
+            }
+        }
+        Latency {
+            samples: all.len(),
+            min_ns: all.min(),
+            p50_ns: all.value_at_quantile(0.5),
+            p90_ns: all.value_at_quantile(0.9),
+            p99_ns: all.value_at_quantile(0.99),
+            p999_ns: all.value_at_quantile(0.999),
+            max_ns: all.max(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_those_of_all_receivers_together() {
+        let shared = SharedHistogram::new().unwrap();
+        for values in [1..=200u64, 201..=1000] {
+            let mut own = histogram();
+            values.for_each(|micros| own.saturating_record(micros * 1000));
+            shared.add(&own);
+        }
+        let found = shared.percentiles();
+        assert_eq!(found.samples, 1000);
+        let values = [found.min_ns, found.p50_ns, found.p90_ns, found.p99_ns, found.p999_ns, found.max_ns];
+        for (value, exact) in values.into_iter().zip([1e3, 500e3, 900e3, 990e3, 999e3, 1000e3]) {
+            assert!((value as f64 / exact - 1.0).abs() < 0.01, "{value} for {exact}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The calls that need `unsafe`.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
+use std::ops::Deref;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitStatus;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU64;
+
+use nix::errno::Errno;
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use nix::sys::signal::{SigHandler, Signal, signal};
+use nix::unistd::{ForkResult, Pid, fork};
+
+/// A worker's frames are small and its message is not among them, unless that is small too.
+const THREAD_STACK_BYTES: usize = 256 << 10;
+
+/// Zeroed words that stay shared across `fork`. Pages cost nothing until they are touched.
+pub struct SharedWords {
+    start: NonNull<AtomicU64>,
+    count: usize,
+}
+
+// SAFETY: the mapping is owned, and reached only as atomics.
+unsafe impl Send for SharedWords {}
+// SAFETY: as above.
+unsafe impl Sync for SharedWords {}
+
+impl SharedWords {
+    pub fn new(count: usize) -> nix::Result<SharedWords> {
+        let bytes = count.checked_mul(size_of::<AtomicU64>()).and_then(NonZeroUsize::new).ok_or(Errno::ENOMEM)?;
+        let (access, flags) =
+            (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED | MapFlags::MAP_NORESERVE);
+        // SAFETY: a new mapping at an address that the kernel picks overlaps nothing.
+        let start = unsafe { mmap_anonymous(None, bytes, access, flags) }?;
+        Ok(SharedWords { start: start.cast(), count })
+    }
+}
+
+impl Deref for SharedWords {
+    type Target = [AtomicU64];
+
+    fn deref(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is page-aligned, holds `count` words, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.count) }
+    }
+}
+
+impl Drop for SharedWords {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and no borrow of it outlives `self`.
+        let _ = unsafe { munmap(self.start.cast(), self.count * size_of::<AtomicU64>()) };
+    }
+}
+
+/// Runs `work` in a new process, which then exits. The program has no other thread when it calls this.
+pub fn spawn_process(work: impl FnOnce()) -> nix::Result<Pid> {
+    // SAFETY: workers are all processes or all threads, and nothing else starts a thread, so the
+    // child inherits no held lock.
+    match unsafe { fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        ForkResult::Child => {
+            let panicked = catch_unwind(AssertUnwindSafe(work)).is_err();
+            // SAFETY: leaves at once, without the parent's destructors or buffers.
+            unsafe { libc::_exit(panicked.into()) }
+        }
+    }
+}
+
+/// The status of `pid`, or `None` if `flags` has WNOHANG and nothing has happened to it.
+/// nix's `waitpid` would lose a death by a real-time signal.
+pub fn wait(pid: Pid, flags: libc::c_int) -> nix::Result<Option<ExitStatus>> {
+    let mut status = 0;
+    loop {
+        // SAFETY: `status` is valid for the call.
+        match Errno::result(unsafe { libc::waitpid(pid.as_raw(), &mut status, flags) }) {
+            Err(Errno::EINTR) => {}
+            found => return Ok((found? != 0).then(|| ExitStatus::from_raw(status))),
+        }
+    }
+}
+
+/// A bare POSIX thread. Those of std each map a signal stack as well, which doubles the cost of
+/// making thousands, and abort the program if that fails.
+pub struct Thread(libc::pthread_t);
+
+impl Thread {
+    pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> nix::Result<Thread> {
+        extern "C" fn start<F: FnOnce()>(work: *mut c_void) -> *mut c_void {
+            // SAFETY: `spawn` gave up this box to the one thread that it made.
+            unsafe { Box::from_raw(work.cast::<F>())() };
+            ptr::null_mut()
+        }
+        let work = Box::into_raw(Box::new(work));
+        let (mut attributes, mut handle) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        // SAFETY: the attributes are initialised before use and destroyed after it. The handle is
+        // read only if the thread was made, and the box is taken back only if it was not.
+        unsafe {
+            libc::pthread_attr_init(attributes.as_mut_ptr());
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), THREAD_STACK_BYTES);
+            let error = libc::pthread_create(handle.as_mut_ptr(), attributes.as_ptr(), start::<F>, work.cast());
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            if error != 0 {
+                drop(Box::from_raw(work));
+                return Err(Errno::from_raw(error));
+            }
+            Ok(Thread(handle.assume_init()))
+        }
+    }
+
+    pub fn join(self) {
+        // SAFETY: the thread was never detached, and taking `self` means it is joined once.
+        unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+    }
+}
+
+/// Bytes that wait to be read.
+pub fn unread_bytes(channel: BorrowedFd) -> nix::Result<u64> {
+    let mut count: libc::c_int = 0;
+    // SAFETY: FIONREAD writes one int.
+    Errno::result(unsafe { libc::ioctl(channel.as_raw_fd(), libc::FIONREAD, &mut count) })?;
+    Ok(count as u64)
+}
+
+/// Gives `which` its default action.
+pub fn reset_signal(which: Signal) -> nix::Result<()> {
+    // SAFETY: no handler is installed.
+    unsafe { signal(which, SigHandler::SigDfl) }.map(drop)
+}
+
+pub fn is_ignored(which: Signal) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::uninit();
+    // SAFETY: without a new action this only fills in `action`, which is read only on success.
+    unsafe {
+        libc::sigaction(which as libc::c_int, ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Puts the calling thread under SCHED_FIFO. What it starts later does not inherit that.
+pub fn become_realtime() -> nix::Result<()> {
+    let (policy, priority): (libc::c_int, libc::c_int) = (libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK, 1);
+    // SAFETY: the kernel's `sched_param` is one int. musl's wrapper always fails, so it is not used.
+    Errno::result(unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, policy, &priority) }).map(drop)
+}
