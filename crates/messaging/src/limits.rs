@@ -1,8 +1,10 @@
 //! The machine's limits, checked before any worker is made.
 
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::sysinfo::sysinfo;
+use nix::unistd::close;
 use perftally_report::text::bytes;
 
 use crate::config::{Config, Workers};
@@ -54,10 +56,14 @@ fn allow_descriptors(config: &Config) -> Result<(), String> {
     let open = std::fs::read_dir("/proc/self/fd").map_or(16, |listing| listing.count() as u64 - 1);
     let need = for_channels + open + OWN_DESCRIPTORS;
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return Ok(()) };
-    if need <= soft || setrlimit(Resource::RLIMIT_NOFILE, need, hard).is_ok() {
-        return Ok(());
+    if need > soft && setrlimit(Resource::RLIMIT_NOFILE, need, hard).is_err() {
+        return Err(format!("{config} needs {need} file descriptors, but the hard limit (ulimit -Hn) is {hard}"));
     }
-    Err(format!("{config} needs {need} file descriptors, but the hard limit (ulimit -Hn) is {hard}"))
+    // Once there are threads, each doubling of the descriptor table waits out an RCU grace period.
+    if let Ok(high) = fcntl(std::io::stderr(), FcntlArg::F_DUPFD(need as i32 - 1)) {
+        let _ = close(high);
+    }
+    Ok(())
 }
 
 /// Why a process or thread could not be made. Other tasks count against these limits too, so

@@ -1,0 +1,109 @@
+//! `--baseline`, and the stored formats that it reads.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const LOAD: &str = "-g 2 -f 2 -l 10";
+
+fn against(saved: impl AsRef<[u8]>, args: &str) -> Outcome {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, saved).unwrap();
+    run(&format!("{args} --baseline {}", file.path().display()))
+}
+
+fn stored() -> Value {
+    serde_json::from_str(&fixture("messaging-1.json")).unwrap()
+}
+
+/// Only the keys that every `messaging/1` has, with this time in each of ten runs.
+fn minimal(total_ns: u64) -> String {
+    let config = json!({"groups": 2, "fds": 2, "loops": 10, "size": 100, "workers": "process", "transport": "socket"});
+    let one =
+        json!({"total_ns": total_ns, "message_ns": total_ns, "messages": 80, "bytes": 8000, "context_switches": 0});
+    json!({"schema": "messaging/1", "host": {"kernel": "2.6.32"}, "config": config, "runs": vec![one; 10]}).to_string()
+}
+
+#[test]
+fn a_stored_result_loads_however_it_was_saved() {
+    let text = fixture("messaging-1.json");
+    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [text.clone().into_bytes(), format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(), utf16] {
+        let document = against(saved, &format!("{LOAD} --json")).json();
+        assert_eq!(document["runs"].as_array().unwrap().len(), 10);
+        let total = &document["comparisons"][0];
+        assert_eq!(total["metric"], "total_ns");
+        assert_eq!(total["baseline_median"], stored()["summary"]["total_ns"]["median"]);
+        assert!(total["low"].as_f64().unwrap() < total["high"].as_f64().unwrap());
+    }
+}
+
+#[test]
+fn todays_documents_have_every_key_of_the_stored_one() {
+    fn missing(stored: &Value, today: &Value) -> Vec<String> {
+        match stored {
+            Value::Object(keys) => keys
+                .iter()
+                .flat_map(|(key, value)| today.get(key).map_or(vec![key.clone()], |today| missing(value, today)))
+                .collect(),
+            Value::Array(items) => items.first().map_or(Vec::new(), |first| missing(first, &today[0])),
+            _ => Vec::new(),
+        }
+    }
+    let (mut stored, today) = (stored(), run(&format!("{LOAD} -r 6 --json")).json());
+    stored["summary"]["runqueue_wait_ns"].take();
+    assert_eq!(missing(&stored, &today), [""; 0]);
+}
+
+#[test]
+fn a_stored_sweep_is_matched_by_configuration() {
+    let saved = fixture("messaging-sweep-1.json");
+    let document = against(&saved, "-g 2,3 -f 2 -l 10 --latency -r 3 --json").json();
+    let stored: Value = serde_json::from_str(&saved).unwrap();
+    let tail = document["results"][0]["comparisons"].as_array().unwrap().last().unwrap();
+    assert_eq!(tail["metric"], "latency.p99_ns");
+    assert_eq!(tail["baseline_median"].as_f64(), stored["results"][1]["runs"][0]["latency"]["p99_ns"].as_f64());
+    assert_eq!(document["results"][1]["comparisons"], json!([]));
+    assert!(document["warnings"].to_string().contains("no runs of -g 3"), "{}", document["warnings"]);
+}
+
+#[test]
+fn verdicts_point_the_right_way_and_a_missing_figure_is_unknown() {
+    for (total_ns, verdict) in [(1, "higher"), (1_000_000_000_000_000, "lower")] {
+        let outcome = against(minimal(total_ns), &format!("{LOAD} -r 20 --json"));
+        let comparisons = &outcome.json()["comparisons"];
+        assert_eq!(comparisons[0]["verdict"], verdict, "{comparisons}");
+        let unknown = json!({"metric": "cpu_ns", "baseline_median": null, "ratio": null, "low": null, "high": null,
+            "verdict": "inconclusive"});
+        assert_eq!(comparisons[3], unknown);
+        assert!(outcome.stderr.contains("different host (kernel: 2.6.32 then"), "{outcome:?}");
+    }
+    let outcome = against(minimal(1), &format!("{LOAD} -r 20"));
+    assert!(outcome.text().lines().any(|line| line.contains("total time") && line.ends_with("higher")), "{outcome:?}");
+}
+
+#[test]
+fn a_baseline_that_cannot_serve_is_refused_before_the_run() {
+    let with = |pointer: &str, value: Value| {
+        let mut document = stored();
+        *document.pointer_mut(pointer).unwrap() = value;
+        document.to_string()
+    };
+    for (saved, cause) in [
+        (String::new(), "empty"),
+        ("Time: 0.014".to_owned(), "not a JSON document"),
+        ("[".repeat(100_000), "recursion limit"),
+        (with("/schema", "messaging/2".into()), "messaging/2"),
+        (with("/runs", json!([])), "\"runs\""),
+        (with("/runs/1/total_ns", "12".into()), "run 2: \"total_ns\""),
+        (with("/runs/1/total_ns", 0.into()), "run 2: \"total_ns\""),
+        (with("/runs/0/cpu_ns", (-5).into()), "run 1: \"cpu_ns\""),
+        (with("/config/workers", "fibre".into()), "fibre"),
+        (with("/config/transport", "pipe".into()), "measured with -g 2 -f 2 -l 10 -s 100 --pipe"),
+    ] {
+        let outcome = against(saved, LOAD);
+        outcome.assert_failed(2, &["baseline", cause]);
+        assert_eq!(outcome.stdout, "");
+    }
+    run("--baseline /nonexistent.json").assert_failed(2, &["/nonexistent.json", "No such file"]);
+}
