@@ -51,9 +51,9 @@ fn a_worker_whose_call_fails_is_named_with_the_error() {
     }
     for flag in ["-P", "-T"] {
         for (inject, words) in [
-            ("inject=write:error=EIO:when=200+", ["sender", "cannot write: I/O error"]),
-            ("inject=read:error=EIO:when=200+", ["receiver", "cannot read: I/O error"]),
-            ("inject=read:retval=0:when=200+", ["receiver", "channel closed"]),
+            ("inject=write:error=EIO:when=200", ["sender", "cannot write: I/O error"]),
+            ("inject=read:error=EIO:when=200", ["receiver", "cannot read: I/O error"]),
+            ("inject=read:retval=0:when=200", ["receiver", "channel closed"]),
         ] {
             let strace = ["strace", "-f", "-o", "/dev/null", "-e", inject];
             Running::start(under(&strace, &format!("{ENDLESS} {flag}"))).finish().assert_failed(1, &words);
