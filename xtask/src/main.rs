@@ -1,1 +1,45 @@
-fn main() {}
+//! The project's own chores, run as `cargo xtask TASK`.
+
+mod bench;
+mod failure;
+mod lab;
+mod peers;
+mod workspace;
+
+use std::process::ExitCode;
+
+use perftally_cli::{Command, Parsed};
+use perftally_report::output;
+
+use crate::failure::Failure;
+
+const XTASK: Command<()> = Command {
+    usage: &["TASK [OPTIONS]"],
+    subcommands: &[&bench::COMMAND],
+    examples: &[("Measure this machine", "cargo xtask bench")],
+    ..Command::new("xtask", "The project's own chores, run as 'cargo xtask TASK'")
+};
+
+fn main() -> ExitCode {
+    match dispatch() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            output::note(&format!("xtask: {}", failure.message));
+            ExitCode::from(failure.status)
+        }
+    }
+}
+
+fn dispatch() -> Result<(), Failure> {
+    let mut args: Vec<_> = std::env::args_os().skip(1).collect();
+    match args.first().and_then(|task| task.to_str()) {
+        Some("bench") => bench::main(args.split_off(1)),
+        Some(task) if !task.starts_with('-') => {
+            Err(Failure::usage(format!("unknown task '{}'; see 'cargo xtask --help'", task.escape_debug())))
+        }
+        _ => match XTASK.parse(args)? {
+            Parsed::Print(text) => Ok(output::print(&text)?),
+            Parsed::Run(_) => Err(Failure::usage(format!("name a task\n\n{}", XTASK.help()))),
+        },
+    }
+}

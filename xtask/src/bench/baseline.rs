@@ -1,0 +1,94 @@
+//! What changed since a saved report.
+
+use std::path::Path;
+
+use perftally_report::document;
+use perftally_report::stats::{self, Criteria, DEFAULT_MARGIN};
+use serde::Deserialize;
+
+use super::report::{Change, Report, SCHEMA};
+use crate::peers::Unit;
+
+const METRICS: [(&str, Unit); 3] = [("message_ns", Unit::Ns), ("cpu_ns", Unit::Ns), ("context_switches", Unit::Count)];
+
+pub fn load(path: &Path, quick: bool) -> Result<Report, String> {
+    let refuse = |cause: String| format!("baseline {}: {cause}", path.display());
+    let document = document::load(path, &[SCHEMA]).map_err(|error| format!("baseline {error}"))?;
+    let saved = Report::deserialize(document).map_err(|error| refuse(error.to_string()))?;
+    if saved.messaging.is_empty() && saved.peers.as_ref().is_none_or(Vec::is_empty) {
+        return Err(refuse("it holds no measurements".to_owned()));
+    }
+    if let Some(mode) = saved.messaging.iter().find(|mode| mode.samples(METRICS[0].0).is_empty()) {
+        return Err(refuse(format!(
+            "the runs of {} lack a number for \"{}\"",
+            mode.label().escape_debug(),
+            METRICS[0].0
+        )));
+    }
+    if saved.quick != quick {
+        let how = if saved.quick { "with" } else { "without" };
+        return Err(refuse(format!("it was made {how} --quick, and only equal loads can be compared")));
+    }
+    Ok(saved)
+}
+
+/// One figure's samples, then and now.
+struct Figure {
+    subject: String,
+    metric: &'static str,
+    unit: Unit,
+    then: Vec<f64>,
+    now: Vec<f64>,
+}
+
+/// Fills in the report's comparisons.
+pub fn compare(saved: &Report, report: &mut Report) {
+    let differences = report.host.differences(&saved.host);
+    if !differences.is_empty() {
+        report.warnings.push(format!("the baseline is from a different host ({})", differences.join("; ")));
+    }
+    let mut figures = Vec::new();
+    for mode in &report.messaging {
+        let Some(earlier) = saved.messaging.iter().find(|earlier| earlier.result["config"] == mode.result["config"])
+        else {
+            report.warnings.push(format!("the baseline has no runs of the same load with {}", mode.label()));
+            continue;
+        };
+        figures.extend(METRICS.map(|(metric, unit)| Figure {
+            subject: mode.label(),
+            metric,
+            unit,
+            then: earlier.samples(metric),
+            now: mode.samples(metric),
+        }));
+    }
+    for ratio in report.peers.iter().flatten() {
+        let mut candidates = saved.peers.iter().flatten();
+        let earlier =
+            candidates.find(|earlier| earlier.goal.name == ratio.goal.name && earlier.goal.peer == ratio.goal.peer);
+        if let Some(earlier) =
+            earlier.filter(|earlier| !earlier.pair_ratios.is_empty() && !ratio.pair_ratios.is_empty())
+        {
+            figures.push(Figure {
+                subject: format!("{} / {}", ratio.goal.name, ratio.goal.peer),
+                metric: "ratio",
+                unit: Unit::Fraction,
+                then: earlier.pair_ratios.clone(),
+                now: ratio.pair_ratios.clone(),
+            });
+        }
+    }
+    if figures.is_empty() {
+        report.warnings.push("the baseline has nothing that was measured now".to_owned());
+    }
+    let criteria = Criteria::new(DEFAULT_MARGIN, figures.len());
+    let change = |figure: Figure| Change {
+        subject: figure.subject,
+        metric: figure.metric.to_owned(),
+        unit: figure.unit,
+        baseline_median: stats::median(&figure.then),
+        median: stats::median(&figure.now),
+        comparison: stats::unpaired(&figure.then, &figure.now, criteria),
+    };
+    report.comparisons = figures.into_iter().map(change).collect();
+}

@@ -1,0 +1,122 @@
+//! Drives the three programs and collects their documents.
+
+use perftally_report::document;
+use perftally_report::host::Host;
+
+use super::options::Options;
+use super::report::{ModeResult, Replay, Report, items};
+use crate::lab::Lab;
+use crate::workspace;
+
+/// A kind of worker over a kind of channel.
+pub struct Mode {
+    pub label: &'static str,
+    /// hackbench takes the same.
+    pub flags: &'static [&'static str],
+}
+
+pub const MODES: [Mode; 4] = [
+    Mode { label: "processes, sockets", flags: &[] },
+    Mode { label: "processes, pipes", flags: &["-p"] },
+    Mode { label: "threads, sockets", flags: &["-T"] },
+    Mode { label: "threads, pipes", flags: &["-T", "-p"] },
+];
+
+const EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
+
+const TRACE_GROUPS: u32 = 8;
+const RMIDS: u32 = 4;
+/// The trace lasts about a second, so the kernel's slice of 250 ms would hardly turn.
+const SLICES_PER_TRACE: u64 = 24;
+const STAND_IN: &str = "The payload bytes of messaging stand in for memory traffic; no bandwidth was measured.";
+
+pub fn steps(options: &Options) -> u64 {
+    let own = if options.only_peers { 0 } else { MODES.len() + 2 };
+    (own + options.peer_groups.len()) as u64
+}
+
+/// A part that fails is noted in the report, and the others are still measured.
+pub fn everything(lab: &Lab, options: &Options) -> Report {
+    let revision = options.binaries.is_none().then(workspace::revision).flatten();
+    let mut report = Report { host: Host::detect(), revision, quick: lab.quick, ..Report::default() };
+    let failures = &mut report.failures;
+    if !options.only_peers {
+        let probe = || lab.document(lab.command(lab.binary("ctl-stat")).args(["probe", "--json"]), "ctl-stat-probe/1");
+        report.probe = step(lab, failures, "probing the machine", probe);
+        for mode in &MODES {
+            report
+                .messaging
+                .extend(step(lab, failures, &format!("messaging with {}", mode.label), || count(lab, mode)));
+        }
+        report.mbm = step(lab, failures, "replaying a trace through mbm-sim", || replay(lab));
+    }
+    for group in &options.peer_groups {
+        let ratios = step(lab, failures, &format!("the peers of {}", group.name), || (group.measure)(lab));
+        report.peers.get_or_insert_default().extend(ratios.into_iter().flatten());
+    }
+    for mode in &report.messaging {
+        let warnings = items(&mode.result["warnings"]).iter().filter_map(|warning| warning.as_str());
+        report.warnings.extend(warnings.map(|warning| format!("messaging {warning}")));
+    }
+    report
+}
+
+fn step<T>(lab: &Lab, failures: &mut Vec<String>, name: &str, work: impl FnOnce() -> Result<T, String>) -> Option<T> {
+    lab.announce(name);
+    let outcome = work().map_err(|error| failures.push(format!("{name}: {error}")));
+    lab.finish_step();
+    outcome.ok()
+}
+
+/// messaging under ctl-stat, which counts the message phases alone.
+fn count(lab: &Lab, mode: &Mode) -> Result<ModeResult, String> {
+    let load: &[&str] = if lab.quick { &["-g4", "-l25", "-r6"] } else { &["-r10"] };
+    let counts = lab.scratch("counters.json");
+    let mut command = lab.command(lab.binary("ctl-stat"));
+    command.args(["--control", "auto", "-e", EVENTS, "-o", "/dev/null", "--export-json"]).arg(&counts).arg("--");
+    // By name, so that no path of this machine gets into a report that is to be shared.
+    command
+        .arg("./messaging")
+        .current_dir(lab.binary(""))
+        .args(mode.flags)
+        .args(load)
+        .args(["--warmup", "1", "--json"]);
+    let result = lab.document(&mut command, "messaging/1")?;
+    let counters = document::load(&counts, &["ctl-stat/1"])?;
+
+    let (windows, runs) = (&counters["runs"][0]["windows"], items(&result["runs"]).len());
+    if *windows != runs {
+        return Err(format!("ctl-stat saw {windows} windows for {runs} runs"));
+    }
+    let word = |key: &str| result["config"][key].as_str().unwrap_or_default().to_owned();
+    Ok(ModeResult { workers: word("workers"), transport: word("transport"), result, counters })
+}
+
+fn replay(lab: &Lab) -> Result<Replay, String> {
+    let (trace, timeline) = ("messaging.csv", lab.scratch("timeline.svg"));
+    let program = |name| {
+        let mut command = lab.command(lab.binary(name));
+        command.current_dir(lab.scratch(""));
+        command
+    };
+    let load = [format!("-g{TRACE_GROUPS}"), format!("-l{}", if lab.quick { 50 } else { 200 })];
+    let mut record = program("messaging");
+    record.args(load).args(["--json", "--trace-interval", "1", "--trace", trace]);
+    let message_ns = lab.document(&mut record, "messaging/1")?["runs"][0]["message_ns"].as_u64();
+    let slice_ms = (message_ns.ok_or("messaging gave no time")? / 1_000_000 / SLICES_PER_TRACE).max(1);
+
+    let simulation = |verb| {
+        let mut command = program("mbm-sim");
+        command.args([verb, trace, "--json", "--rmids", &RMIDS.to_string(), "--slice-ms", &slice_ms.to_string()]);
+        command
+    };
+    Ok(Replay {
+        note: STAND_IN.to_owned(),
+        groups: TRACE_GROUPS,
+        rmids: RMIDS,
+        slice_ms,
+        run: lab.document(simulation("run").arg("--svg").arg(&timeline), "mbm-sim-run/1")?,
+        compare: lab.document(&mut simulation("compare"), "mbm-sim-compare/1")?,
+        timeline: document::read_text(&timeline, document::MAX_DOCUMENT_BYTES)?,
+    })
+}
