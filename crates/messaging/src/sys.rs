@@ -18,7 +18,8 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{ForkResult, Pid, fork};
 
 /// A worker's frames are small and its message is not among them, unless that is small too.
-const THREAD_STACK_BYTES: usize = 256 << 10;
+/// glibc caches 40 MB of stacks; beyond that each join unmaps one, within the timed part.
+const THREAD_STACK_BYTES: usize = 64 << 10;
 
 /// Zeroed words that stay shared across `fork`. Pages cost nothing until they are touched.
 pub struct SharedWords {
@@ -102,7 +103,7 @@ impl Thread {
         // read only if the thread was made, and the box is taken back only if it was not.
         unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), THREAD_STACK_BYTES);
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), THREAD_STACK_BYTES.max(libc::PTHREAD_STACK_MIN));
             let error = libc::pthread_create(handle.as_mut_ptr(), attributes.as_ptr(), start::<F>, work.cast());
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
             if error != 0 {
