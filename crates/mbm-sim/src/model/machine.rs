@@ -1,0 +1,293 @@
+//! The operations that a policy is made of: tag a group, start and stop counting it, read it.
+
+use super::accounting::{Account, Accounting, Update};
+use super::counters::Counters;
+use super::fabric::Fabric;
+use super::hardware::Hardware;
+use super::ledger::Cause;
+use super::outcome::{EventOutcome, GroupOutcome, Outcome, Read, SPANS_KEPT, Span, Status};
+use super::scenario::Scenario;
+use super::tracker::{Claim, Tracker};
+use super::{Event, GroupId, PerEvent, Rmid};
+
+pub struct Machine<'a, F> {
+    pub scenario: &'a Scenario,
+    pub now_ms: u64,
+    fabric: F,
+    mode: Accounting,
+    counters: Counters,
+    /// One for each domain, or none if every RMID has a counter.
+    trackers: Vec<Tracker>,
+    /// The group that is being counted under each RMID.
+    counted: Vec<Option<GroupId>>,
+    watches: Vec<Watch>,
+}
+
+/// One group's share of the state.
+#[derive(Clone, Default)]
+struct Watch {
+    rmid: Option<Rmid>,
+    counting: bool,
+    bursting: bool,
+    /// When counting last started or stopped, and the true bytes when it last stopped.
+    since_ms: u64,
+    moved_at_stop: PerEvent<u64>,
+    written_back_at_start: u64,
+    monitored_ms: u64,
+    longest_blind_ms: u64,
+    turns: u64,
+    refusal: Option<Status>,
+    accounts: PerEvent<Account>,
+    unavailable_reads: PerEvent<u64>,
+    spans: Vec<Span>,
+    reads: PerEvent<Vec<Read>>,
+}
+
+impl<'a, F: Fabric> Machine<'a, F> {
+    /// `hardware` is the scenario's, as its policy uses it.
+    pub fn new(scenario: &'a Scenario, hardware: &Hardware, fabric: F, mode: Accounting) -> Self {
+        let trackers = hardware.tracked_rmids.iter().flat_map(|&capacity| {
+            (0..hardware.domains)
+                .map(move |domain| Tracker::new(capacity, hardware.rmids, hardware.replacement, scenario.seed, domain))
+        });
+        Self {
+            scenario,
+            now_ms: 0,
+            fabric,
+            mode,
+            counters: Counters::new(hardware, mode.corrects_erratum()),
+            trackers: trackers.collect(),
+            counted: vec![None; hardware.rmids],
+            watches: scenario
+                .groups
+                .iter()
+                .map(|group| Watch { since_ms: group.from_ms, ..Watch::default() })
+                .collect(),
+        }
+    }
+
+    pub fn advance(&mut self, due_ms: u64) {
+        self.now_ms = self.fabric.advance(due_ms);
+    }
+
+    pub fn rmid(&self, group: GroupId) -> Option<Rmid> {
+        self.watches[group].rmid
+    }
+
+    pub fn is_counting(&self, group: GroupId) -> bool {
+        self.watches[group].counting
+    }
+
+    pub fn moved_bytes(&mut self, group: GroupId) -> u64 {
+        self.fabric.moved(group)[Event::Total as usize]
+    }
+
+    /// The highest occupancy of `rmid` in any domain, in whole counts as software reads it.
+    pub fn occupancy_counts(&mut self, rmid: Rmid) -> u64 {
+        let highest = self.fabric.tagged(rmid).iter().map(|tagged| tagged.occupancy()).max();
+        highest.unwrap_or(0) / self.scenario.hardware.bytes_per_count
+    }
+
+    /// Says why the group may end up never counted.
+    pub fn refuse(&mut self, group: GroupId, why: Status) {
+        self.watches[group].refusal = Some(why);
+    }
+
+    /// Gives a waiting group an RMID.
+    pub fn gain(&mut self, group: GroupId, rmid: Rmid) {
+        self.tag(group, rmid);
+        self.start_counting(group, false);
+    }
+
+    /// Gives an RMID to a group as it is made. Every mode starts such a group's events afresh.
+    pub fn open(&mut self, group: GroupId, rmid: Rmid) {
+        self.tag(group, rmid);
+        self.start_counting(group, true);
+    }
+
+    /// Takes the group's RMID, if it has one.
+    pub fn lose(&mut self, group: GroupId) -> Option<Rmid> {
+        self.stop_counting(group);
+        let rmid = self.watches[group].rmid.take()?;
+        self.fabric.untag(group, rmid);
+        self.rest(rmid);
+        Some(rmid)
+    }
+
+    pub fn tag(&mut self, group: GroupId, rmid: Rmid) {
+        self.watches[group].rmid = Some(rmid);
+        self.fabric.tag(group, rmid);
+        self.claim_counters(group, rmid);
+    }
+
+    pub fn start_counting(&mut self, group: GroupId, new_group: bool) {
+        self.end_blind_time(group);
+        let watch = &mut self.watches[group];
+        let rmid = watch.rmid.expect("only a tagged group is counted");
+        let tagged = self.fabric.tagged(rmid);
+        for (position, &event) in self.scenario.groups[group].events.iter().enumerate() {
+            if new_group || self.mode.baselines_on_gain(position == 0) {
+                self.counters.baseline(rmid, event, tagged);
+            }
+            let held = self.counters.held(rmid, event, tagged);
+            watch.accounts[event as usize].gain(self.mode, held.accumulated, held.unpolled);
+        }
+        watch.written_back_at_start = tagged.iter().map(|tagged| tagged.written_back).sum();
+        watch.counting = true;
+        watch.turns += 1;
+        self.counted[rmid] = Some(group);
+    }
+
+    pub fn stop_counting(&mut self, group: GroupId) {
+        let (mode, target) = (self.mode, self.scenario.groups[group].target);
+        self.stop_counting_by(group, |leader| mode.on_loss(leader, target));
+    }
+
+    fn stop_counting_by(&mut self, group: GroupId, update: impl Fn(bool) -> Option<Update>) {
+        let watch = &mut self.watches[group];
+        let Some(rmid) = watch.rmid.filter(|_| watch.counting) else { return };
+        watch.moved_at_stop = self.fabric.moved(group);
+        let tagged = self.fabric.tagged(rmid);
+        for (position, &event) in self.scenario.groups[group].events.iter().enumerate() {
+            let account = &mut watch.accounts[event as usize];
+            let update = update(position == 0);
+            if update.is_some() {
+                watch.unavailable_reads[event as usize] += self.counters.poll(rmid, event, tagged, &mut account.ledger);
+            }
+            let held = self.counters.held(rmid, event, tagged);
+            account.lose(update, held.accumulated, held.unpolled);
+        }
+        let written_back = tagged.iter().map(|tagged| tagged.written_back).sum::<u64>() - watch.written_back_at_start;
+        watch.accounts[Event::Total as usize].ledger.post(Cause::WriteBack, written_back.into());
+        if watch.spans.len() < SPANS_KEPT {
+            watch.spans.push(Span { from_ms: watch.since_ms, to_ms: self.now_ms, rmid });
+        }
+        watch.monitored_ms += self.now_ms - watch.since_ms;
+        (watch.counting, watch.since_ms) = (false, self.now_ms);
+        self.counted[rmid] = None;
+    }
+
+    fn end_blind_time(&mut self, group: GroupId) {
+        let moved = self.fabric.moved(group);
+        let watch = &mut self.watches[group];
+        for (event, account) in watch.accounts.iter_mut().enumerate() {
+            account.ledger.post(Cause::Unmonitored, -i128::from(moved[event] - watch.moved_at_stop[event]));
+        }
+        watch.longest_blind_ms = watch.longest_blind_ms.max(self.now_ms - watch.since_ms);
+        watch.since_ms = self.now_ms;
+    }
+
+    /// The group's life ends with one last read. It keeps its tag until the policy takes it.
+    pub fn close(&mut self, group: GroupId) {
+        let update = self.mode.on_read();
+        self.stop_counting_by(group, |_| Some(update));
+        self.end_blind_time(group);
+    }
+
+    /// The driver's timer, which keeps counters from wrapping twice between reads.
+    pub fn poll(&mut self) {
+        for (rmid, group) in self.counted.iter().enumerate().filter_map(|(rmid, group)| Some((rmid, (*group)?))) {
+            let (watch, group) = (&mut self.watches[group], &self.scenario.groups[group]);
+            let tagged = self.fabric.tagged(rmid);
+            for (position, &event) in group.events.iter().enumerate() {
+                if self.mode.polls(position == 0, group.target) {
+                    let ledger = &mut watch.accounts[event as usize].ledger;
+                    watch.unavailable_reads[event as usize] += self.counters.poll(rmid, event, tagged, ledger);
+                }
+            }
+        }
+    }
+
+    /// A user's read. Without an RMID it gives the stored count.
+    pub fn read(&mut self, group: GroupId) {
+        let moved = self.fabric.moved(group);
+        let watch = &mut self.watches[group];
+        for &event in &self.scenario.groups[group].events {
+            let account = &mut watch.accounts[event as usize];
+            if let Some(rmid) = watch.rmid.filter(|_| watch.counting) {
+                let tagged = self.fabric.tagged(rmid);
+                watch.unavailable_reads[event as usize] += self.counters.poll(rmid, event, tagged, &mut account.ledger);
+                account.read(self.mode.on_read(), self.counters.held(rmid, event, tagged).accumulated);
+            }
+            let read = Read { at_ms: self.now_ms, true_bytes: moved[event as usize], reported_bytes: account.count };
+            watch.reads[event as usize].push(read);
+        }
+    }
+
+    /// Bills `to` for write-backs that `from` caused.
+    pub fn misbill(&mut self, from: GroupId, to: GroupId, bytes: u64) {
+        for (group, bytes) in [(from, -i128::from(bytes)), (to, i128::from(bytes))] {
+            let account = &mut self.watches[group].accounts[Event::Total as usize];
+            account.count += bytes;
+            account.ledger.post(Cause::WriteBack, bytes);
+        }
+    }
+
+    /// The group starts or stops moving bytes, which decides who keeps a limited counter.
+    pub fn set_bursting(&mut self, group: GroupId, bursting: bool) {
+        self.watches[group].bursting = bursting;
+        match self.watches[group].rmid {
+            Some(rmid) if bursting => self.claim_counters(group, rmid),
+            Some(rmid) => self.rest(rmid),
+            None => {}
+        }
+    }
+
+    fn rest(&mut self, rmid: Rmid) {
+        for tracker in &mut self.trackers {
+            tracker.touch(rmid, false);
+        }
+    }
+
+    fn claim_counters(&mut self, group: GroupId, rmid: Rmid) {
+        let home = self.scenario.groups[group].domain;
+        let watch = &mut self.watches[group];
+        for (domain, tracker) in self.trackers.iter_mut().enumerate() {
+            if home.is_some_and(|home| home != domain) {
+                continue;
+            }
+            let Claim::Started { evicted } = tracker.claim(rmid, watch.bursting) else { continue };
+            for &event in Event::ALL {
+                if let Some(evicted) = evicted {
+                    self.counters.untrack(evicted, event, domain);
+                }
+                let lost = self.counters.restart(rmid, event, domain, &self.fabric.tagged(rmid)[domain]);
+                if watch.counting {
+                    watch.accounts[event as usize].ledger.post(Cause::Untracked, -i128::from(lost));
+                }
+            }
+        }
+    }
+
+    /// Every group must have been closed.
+    pub fn into_outcome(mut self) -> Outcome {
+        let groups = self.watches.into_iter().zip(&self.scenario.groups).enumerate().map(|(id, (mut watch, group))| {
+            let (moved, alive_ms) = (self.fabric.moved(id), group.to_ms - group.from_ms);
+            let events = group.events.iter().map(|&event| {
+                let account = std::mem::take(&mut watch.accounts[event as usize]);
+                EventOutcome {
+                    event,
+                    true_bytes: moved[event as usize],
+                    reported_bytes: account.count,
+                    estimated_bytes: (account.count * i128::from(alive_ms)).checked_div(watch.monitored_ms.into()),
+                    ledger: account.ledger,
+                    unavailable_reads: watch.unavailable_reads[event as usize],
+                    reads: std::mem::take(&mut watch.reads[event as usize]),
+                }
+            });
+            GroupOutcome {
+                events: events.collect(),
+                status: match watch.monitored_ms {
+                    0 => watch.refusal.unwrap_or(Status::NeverMonitored),
+                    _ => Status::Measured,
+                },
+                alive_ms,
+                monitored_ms: watch.monitored_ms,
+                longest_blind_ms: watch.longest_blind_ms,
+                turns: watch.turns,
+                spans: watch.spans,
+            }
+        });
+        Outcome { groups: groups.collect() }
+    }
+}
