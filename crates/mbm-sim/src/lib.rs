@@ -4,4 +4,14 @@
 
 #![doc(hidden)]
 
+pub mod commands;
+mod describe;
+pub mod flags;
+mod input;
+pub mod logs;
 pub mod model;
+pub mod options;
+mod pictures;
+mod planner;
+mod resctrl;
+pub mod spec;

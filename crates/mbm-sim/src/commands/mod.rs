@@ -1,0 +1,18 @@
+//! One file for each subcommand.
+
+pub mod check;
+pub mod compare;
+pub mod cpus;
+mod live;
+pub mod plan;
+pub mod record;
+pub mod run;
+mod simulation;
+
+/// How a subcommand that did its work ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Good = 0,
+    /// `check` found faults, or `plan` cannot meet its target.
+    Bad = 1,
+}

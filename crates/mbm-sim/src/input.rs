@@ -1,0 +1,150 @@
+//! Gathers a scenario from the file that was named and the flags that override it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use perftally_report::output::cause;
+
+use crate::flags::Key;
+use crate::logs::lines::Lines;
+use crate::logs::recording;
+use crate::logs::replay::{self, Replay};
+use crate::model::{cpus, limits};
+use crate::options::{Failure, Options};
+use crate::resctrl::Tree;
+use crate::spec::{self, Invalid, Spec, Whole};
+
+const EXAMPLE: &str = include_str!("../examples/recycling.json");
+
+/// Opens a file, or standard input for `-`, and gives its name for messages.
+pub fn open(path: &Path) -> Result<(String, Box<dyn Read>), String> {
+    if path == Path::new("-") {
+        return Ok(("standard input".to_owned(), Box::new(io::stdin())));
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|error| format!("{name}: {}", cause(&error)))?;
+    Ok((name, Box::new(file)))
+}
+
+pub fn is_scenario(head: &[u8]) -> bool {
+    let head = head.trim_ascii_start();
+    let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let is_json = matches!(head, [b'{', ..] | [b'/', b'/' | b'*', ..])
+        || (head.starts_with(b"[") && head[1..].trim_ascii_start().starts_with(b"{"));
+    is_json && !recording::is_header(first_line)
+}
+
+#[derive(Default)]
+pub struct Input {
+    pub spec: Spec,
+    pub replay: Option<Replay>,
+    /// What the traffic came from, in words.
+    pub source: String,
+    /// What was inferred about the machine.
+    pub machine_note: Option<String>,
+    /// The scenario's text, to find the line of a bad value.
+    text: Option<String>,
+}
+
+impl Input {
+    pub fn example() -> Result<Self, String> {
+        Self::from_text("the built-in example".to_owned(), EXAMPLE.to_owned())
+    }
+
+    fn from_text(source: String, text: String) -> Result<Self, String> {
+        let spec = Spec::parse(&text).map_err(|cause| format!("{source}: {cause}"))?;
+        Ok(Self { spec, source, text: Some(text), ..Self::default() })
+    }
+
+    pub fn load(path: &Path) -> Result<Self, String> {
+        let (name, file) = open(path)?;
+        let mut lines = Lines::new(file).map_err(|error| error.in_file(&name))?;
+        if !is_scenario(lines.head().map_err(|error| error.in_file(&name))?) {
+            let replay = replay::read(&mut lines).map_err(|error| error.in_file(&name))?;
+            return Ok(Self { replay: Some(replay), source: name, ..Self::default() });
+        }
+        let text = lines.into_text(spec::LARGEST_FILE).map_err(|error| error.in_file(&name))?;
+        let mut input = Self::from_text(name, text)?;
+        if let Some(trace) = &input.spec.trace {
+            let unreadable = |cause| input.explain(Invalid::at("trace", cause)).0;
+            let (name, file) = open(&path.with_file_name(trace)).map_err(unreadable)?;
+            let replay = Lines::new(file).and_then(|mut lines| replay::read(&mut lines));
+            input.replay = Some(replay.map_err(|error| error.in_file(&name))?);
+        }
+        Ok(input)
+    }
+
+    pub fn explain(&self, invalid: Invalid) -> Failure {
+        Failure(match &self.text {
+            Some(text) => format!("{}: {}", self.source, invalid.in_text(text)),
+            None => invalid.cause,
+        })
+    }
+
+    pub fn is_log(&self) -> bool {
+        self.replay.is_some() && self.text.is_none()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.replay.as_ref().map_or(Vec::new(), |replay| replay.warnings.clone())
+    }
+
+    pub fn apply(&mut self, options: &Options) -> Result<(), Failure> {
+        self.apply_machine(options)?;
+        let spec = &mut self.spec;
+        let set = |field: &mut Option<Whole>, key, range| {
+            options.number(key, range).map(|number| *field = number.map(Whole).or(*field))
+        };
+        set(&mut spec.duration_ms, Key::DurationMs, 1..=limits::DURATION_MS)?;
+        set(&mut spec.seed, Key::Seed, 0..=u64::MAX)?;
+        set(&mut spec.read_every_ms, Key::ReadEveryMs, 0..=limits::DURATION_MS)?;
+        if let Some(kind) = options.named(Key::Policy)?.filter(|&kind| Some(kind) != spec.policy.name) {
+            spec.policy.name = Some(kind);
+            // What the file says of handing out RMIDs belongs to the policy that is being replaced.
+            spec.policy.slice_ms = spec.policy.slice_ms.filter(|slice_ms| kind.rotates() && slice_ms.0 > 0);
+            spec.script.retain(|step| kind == crate::model::policy::Kind::Script || step.is_read());
+        }
+        set(&mut spec.policy.slice_ms, Key::SliceMs, 0..=limits::DURATION_MS)?;
+        spec.policy.order = options.named(Key::Order)?.or(spec.policy.order);
+
+        let shaping = [Key::Traffic, Key::BurstMs, Key::DutyPercent, Key::LifetimeMs]
+            .into_iter()
+            .find_map(|key| options.get(key));
+        if let Some(arg) = shaping.filter(|_| self.replay.is_some() && spec.generate.is_none()) {
+            return Err(format!("{} shapes generated traffic, but {} is replayed", arg.spelling, self.source).into());
+        }
+        if shaping.or(options.get(Key::Groups)).is_some() {
+            let generate = spec.generate.get_or_insert_default();
+            set(&mut generate.groups, Key::Groups, 1..=limits::GROUPS)?;
+            set(&mut generate.burst_ms, Key::BurstMs, 1..=limits::DURATION_MS)?;
+            set(&mut generate.duty_percent, Key::DutyPercent, 1..=100)?;
+            set(&mut generate.lifetime_ms, Key::LifetimeMs, 1..=limits::DURATION_MS)?;
+            generate.pattern = options.named(Key::Traffic)?.or(generate.pattern);
+        }
+        if self.is_log() {
+            self.spec.copies = self.spec.generate.take().and_then(|generate| generate.groups);
+        }
+        Ok(())
+    }
+
+    fn apply_machine(&mut self, options: &Options) -> Result<(), Failure> {
+        let hardware = &mut self.spec.hardware;
+        if let Some(arg) = options.get(Key::Cpu) {
+            let cpu = cpus::find(arg.text()?).map_err(|cause| format!("--cpu: {cause}"))?;
+            *hardware = spec::HardwareSpec { cpu: Some(cpu.name.to_owned()), ..Default::default() };
+        }
+        if let Some(root) = options.path(Key::Resctrl)? {
+            let tree = Tree::open(&root)?;
+            let note = hardware.take_from_tree(&tree.info, &tree.root_domains()?);
+            self.machine_note = Some(note.map_err(|cause| format!("{}: {cause}", root.display()))?);
+        }
+        let number =
+            |key, range, unit: u64| options.number(key, range).map(|number| number.map(|number| Whole(number * unit)));
+        hardware.rmids = number(Key::Rmids, 2..=limits::RMIDS, 1)?.or(hardware.rmids);
+        hardware.domains = number(Key::Domains, 1..=limits::DOMAINS, 1)?.or(hardware.domains);
+        hardware.llc_bytes = number(Key::LlcMib, 0..=limits::CACHE_BYTES >> 20, 1 << 20)?.or(hardware.llc_bytes);
+        hardware.assignable_counters = number(Key::Counters, 0..=limits::RMIDS, 1)?.or(hardware.assignable_counters);
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! The faults that show in one group's bytes per interval, whatever the format.
+
+use perftally_report::text::{bytes, grouped};
+
+use super::findings::{Fault, Findings};
+use super::names::{Names, entry};
+use super::{Format, Interval, LogError, Row, Sink, Summary, Value};
+use crate::model::{Event, PerEvent};
+
+/// Above any machine's memory bandwidth: 4 TB/s.
+const MOST_BYTES_PER_US: i128 = 4_000_000;
+/// Intel's 24-bit counters wrap at 3 to 14 times this many bytes, which a large machine can move in a second.
+const WRAP_STEP: i128 = 1 << 37;
+/// These are megabytes, which no tool rounds to 0.
+const MISSES_UNDER_LOAD: i128 = 50_000;
+
+pub struct Checker<'a> {
+    pub names: Names,
+    pub findings: Findings,
+    pub warnings: Vec<String>,
+    pub samples: u64,
+    gaps: u64,
+    series: Vec<Series>,
+    sink: Sink<'a>,
+}
+
+#[derive(Default)]
+struct Series {
+    end_us: Option<u64>,
+    events: PerEvent<History>,
+}
+
+#[derive(Default)]
+struct History {
+    last_good: Option<i128>,
+    highest: i128,
+    /// How far the count fell, if the last sample was that fall taken for a 64-bit wrap.
+    fell_by: Option<i128>,
+    /// A fault that lasts is named where it starts.
+    ongoing: Option<Fault>,
+}
+
+/// What is left of one value.
+#[derive(Default)]
+struct Verdict {
+    bytes: Option<u64>,
+    at_least: u64,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(sink: Sink<'a>) -> Self {
+        let (names, findings) = Default::default();
+        Self { names, findings, warnings: Vec::new(), samples: 0, gaps: 0, series: Vec::new(), sink }
+    }
+
+    pub fn report(&mut self, kind: Fault, line: u64, group: usize, message: impl FnOnce() -> String) {
+        self.findings.add(kind, line, self.names.name(group), message);
+    }
+
+    #[inline]
+    pub fn row(&mut self, row: &Row) -> Result<(), LogError> {
+        let series = entry(&mut self.series, row.group);
+        let name = self.names.name(row.group);
+        let end_us = series.end_us.replace(row.to_us);
+        if end_us.is_some_and(|end_us| row.to_us < end_us) {
+            return Err(LogError::at(
+                row.lines[0],
+                format!("the time of {name:?} goes backwards; sort the rows by time"),
+            ));
+        }
+        let from_us = row.from_us.max(end_us).unwrap_or(0);
+        let mut emit = |from_us, to_us, bytes, at_least_bytes| {
+            (self.sink)(&Interval { group: row.group, name, from_us, to_us, bytes, at_least_bytes })
+                .map_err(LogError::whole)
+        };
+        if from_us > end_us.unwrap_or(0) && from_us < row.to_us {
+            emit(end_us.unwrap_or(from_us), from_us, [None; 2], 0)?;
+        }
+        let length_us = row.to_us - from_us;
+        let mut judge =
+            |event: Event| series.events[event as usize].judge(row, event, length_us, name, &mut self.findings);
+        let (total, local) = (judge(Event::Total), judge(Event::Local));
+        let mut bytes = [total.bytes, local.bytes];
+        if let [Some(total), Some(local)] = bytes
+            && local > total
+        {
+            // The two are read a moment apart, so local may be a little ahead.
+            bytes = [Some(total); 2];
+            if local - total > total / 20 + row.resolution {
+                let message = || format!("local is {} bytes, but total only {}", grouped(local), grouped(total));
+                self.findings.add(Fault::LocalAboveTotal, row.lines[1], name, message);
+                bytes = [None; 2];
+            }
+        }
+        let is_lost = |event: usize| bytes[event].is_none() && row.values[event] != Value::Absent;
+        let is_gap = if row.values[0] == Value::Absent { is_lost(1) } else { is_lost(0) };
+        self.gaps += u64::from(is_gap && length_us > 0);
+        emit(from_us, row.to_us, bytes, total.at_least)
+    }
+
+    pub fn into_summary(mut self, format: Format) -> Result<Summary, LogError> {
+        if self.samples == 0 {
+            return Err(LogError::whole(format!("it starts as a {format} log, but holds no samples")));
+        }
+        self.findings.kept.sort_by_key(|finding| finding.line);
+        let Self { samples, gaps, findings, warnings, .. } = self;
+        Ok(Summary { format, samples, groups: self.series.len(), gaps, findings, warnings })
+    }
+}
+
+impl History {
+    #[inline]
+    fn judge(&mut self, row: &Row, event: Event, length_us: u64, name: &str, findings: &mut Findings) -> Verdict {
+        match row.values[event as usize] {
+            Value::Absent => Verdict::default(),
+            Value::Bytes(count @ 1..WRAP_STEP) if self.fell_by.is_none() => self.accept(count),
+            value => self.examine(value, row, event, length_us, &mut |kind, message| {
+                findings.add(kind, row.lines[event as usize], name, message)
+            }),
+        }
+    }
+
+    fn accept(&mut self, count: i128) -> Verdict {
+        *self = Self { last_good: Some(count), highest: self.highest.max(count), fell_by: None, ongoing: None };
+        Verdict { bytes: count.try_into().ok(), at_least: 0 }
+    }
+
+    fn examine(&mut self, value: Value, row: &Row, event: Event, length_us: u64, report: Report) -> Verdict {
+        let mut lasting = |kind, message: &dyn Fn() -> String| {
+            if self.ongoing.replace(kind) != Some(kind) {
+                report(kind, message);
+            }
+            Verdict::default()
+        };
+        let count = match value {
+            Value::Absent => return Verdict::default(),
+            Value::Gap { at_least } => return Verdict { bytes: None, at_least },
+            Value::Unavailable => return lasting(Fault::Unavailable, &|| format!("{event} bytes were not counted")),
+            Value::Unassigned => return lasting(Fault::Unassigned, &|| format!("{event} bytes have no counter")),
+            Value::Bytes(count) => count,
+        };
+        // Local bytes can truly be 0 under load, on memory that is all remote.
+        if let Some(misses @ MISSES_UNDER_LOAD..) = row.cache_misses.filter(|_| count == 0 && event == Event::Total) {
+            return lasting(Fault::ZeroUnderLoad, &|| {
+                format!("no bandwidth, despite {} cache misses", grouped(misses))
+            });
+        }
+        if count < 0 {
+            report(Fault::Reset, &|| format!("{event} bytes fell by {}", grouped(-count)));
+            self.fell_by = Some(-count);
+            return Verdict::default();
+        }
+        if self.is_spike(count, length_us) {
+            self.fell_by = Some((1 << 64) - count).filter(|fall| fall.abs() < 1 << 56);
+            let near = if self.fell_by.is_some() { ", nearly 2^64" } else { "" };
+            report(Fault::WrapSpike, &|| format!("{} of {event} traffic in one interval{near}", bytes(count as f64)));
+            return Verdict::default();
+        }
+        match self.fell_by {
+            // The counter may still be unreadable.
+            Some(_) if count == 0 => Verdict::default(),
+            Some(fall) if count + i128::from(row.resolution) >= fall => {
+                self.fell_by = None;
+                let at_least = (count - fall.max(0) - i128::from(row.resolution)).max(0);
+                if self.last_good.is_none_or(|usual| count > 2 * usual) {
+                    report(Fault::UnavailableAsZero, &|| {
+                        format!(
+                            "the {event} count came back whole; at least {} bytes moved in the gap",
+                            grouped(at_least)
+                        )
+                    });
+                }
+                Verdict { bytes: None, at_least: at_least.try_into().unwrap_or(0) }
+            }
+            _ => self.accept(count),
+        }
+    }
+
+    fn is_spike(&self, count: i128, length_us: u64) -> bool {
+        let is_impossible = count >= 1 << 62 || count > MOST_BYTES_PER_US * i128::from(length_us.max(1_000_000));
+        let short_of_a_wrap = WRAP_STEP - count % WRAP_STEP;
+        let is_one_wrap = (2..14).contains(&(count / WRAP_STEP)) && short_of_a_wrap < WRAP_STEP / 8;
+        is_impossible || (is_one_wrap && length_us < 10_000_000 && self.highest > 0 && count > 100 * self.highest)
+    }
+}
+
+type Report<'a> = &'a mut dyn FnMut(Fault, &dyn Fn() -> String);

@@ -1,0 +1,147 @@
+//! A log as the traffic of a simulation.
+
+use rand::Rng;
+
+use super::lines::Lines;
+use super::names::entry;
+use super::{Format, Interval, LogError};
+use crate::model::scenario::Group;
+use crate::model::traffic::{Segment, Traffic};
+use crate::model::{Event, limits, seeded};
+
+/// A trace whose first time is later than this has times since the epoch, not since its start.
+const LATEST_START_US: u64 = limits::DURATION_MS * 1000;
+
+#[derive(Clone)]
+pub struct Replay {
+    pub groups: Vec<Group>,
+    pub duration_ms: u64,
+    /// The mean length of the log's intervals. Bursts shorter than this are invisible.
+    pub interval_ms: f64,
+    pub format: Format,
+    pub warnings: Vec<String>,
+}
+
+impl Replay {
+    /// `count` groups for the first `duration_ms`: the log's own, then copies of them, each shifted in time.
+    pub fn groups(&self, count: usize, duration_ms: u64, seed: u64) -> Result<Vec<Group>, String> {
+        let chosen = || self.groups.iter().cycle().take(count);
+        let samples: usize = chosen().map(|group| group.traffic.segments().len()).sum();
+        if samples as u64 > limits::SEGMENTS {
+            return Err(format!(
+                "too large: {count} groups of this log have {samples} samples, and the limit is {}",
+                limits::SEGMENTS
+            ));
+        }
+        let mut rng = seeded(seed, 3);
+        let copies = chosen().enumerate().filter(|(_, group)| group.from_ms < duration_ms).map(|(index, group)| {
+            let to_ms = group.to_ms.min(duration_ms);
+            let (name, traffic) = (group.name.clone(), group.traffic.until(to_ms));
+            let (name, traffic) = match index / self.groups.len() {
+                0 => (name, traffic),
+                copy => (
+                    format!("{name} (copy {copy})"),
+                    traffic.rotated(group.from_ms..to_ms, rng.random_range(0..to_ms - group.from_ms)),
+                ),
+            };
+            Group { from_ms: group.from_ms, events: group.events.clone(), ..Group::new(name, to_ms, traffic) }
+        });
+        Ok(copies.collect())
+    }
+}
+
+#[derive(Default)]
+struct Series {
+    name: String,
+    life_ms: Option<(u64, u64)>,
+    known_until_ms: u64,
+    has_local: bool,
+    traffic: Traffic,
+}
+
+#[derive(Default)]
+struct Collector {
+    series: Vec<Series>,
+    origin_us: Option<u64>,
+    intervals: u64,
+    intervals_us: u64,
+    has_total: bool,
+}
+
+impl Collector {
+    fn add(&mut self, interval: &Interval) -> Result<(), String> {
+        let origin_us =
+            *self.origin_us.get_or_insert(if interval.to_us > LATEST_START_US { interval.to_us } else { 0 });
+        let [from_us, to_us] = [interval.from_us, interval.to_us].map(|us| us.saturating_sub(origin_us));
+        let [from_ms, to_ms] = [from_us, to_us].map(|us| (us + 500) / 1000);
+        self.intervals += 1;
+        self.intervals_us = self.intervals_us.saturating_add(to_us - from_us);
+        if to_ms > limits::DURATION_MS || interval.group as u64 >= limits::GROUPS || self.intervals > limits::SEGMENTS {
+            let (groups, rows) = (limits::GROUPS, limits::SEGMENTS);
+            return Err(format!("too large to replay: the limits are 31 days, {groups} groups and {rows} samples"));
+        }
+        let series = entry(&mut self.series, interval.group);
+        if series.life_ms.is_none() {
+            (series.name, series.known_until_ms) = (interval.name.to_owned(), from_ms);
+        }
+        series.life_ms = Some((series.life_ms.map_or(from_ms, |life| life.0), to_ms));
+        let [total, local] = interval.bytes;
+        series.has_local |= local.is_some();
+        self.has_total |= total.is_some() || interval.at_least_bytes > 0;
+        let (from_ms, total) = match (total, interval.at_least_bytes) {
+            (Some(total), _) => (from_ms, total),
+            (None, 0) => match local {
+                Some(local) => (from_ms, local),
+                None => return Ok(()),
+            },
+            (None, at_least) => (series.known_until_ms, at_least),
+        };
+        // With times since the epoch, nothing tells when the first interval began.
+        if origin_us == 0 || to_us > 0 {
+            series.traffic.push(Segment { from_ms, to_ms, bytes: [total, local.unwrap_or(0).min(total)] });
+        }
+        series.known_until_ms = to_ms;
+        Ok(())
+    }
+}
+
+pub fn read(lines: &mut Lines) -> Result<Replay, LogError> {
+    let mut collector = Collector::default();
+    let summary = super::read(lines, &mut |interval| collector.add(interval))?;
+    let series = || collector.series.iter().filter_map(|series| Some((series, series.life_ms?)));
+    if series().all(|(series, _)| series.traffic.segments().is_empty()) {
+        return Err(LogError::whole("it holds no traffic to replay: every interval is 0 or unknown"));
+    }
+    let duration_ms = series().map(|(_, life)| life.1).max().unwrap_or(0).max(1);
+    let mut groups = Vec::new();
+    for series in collector.series {
+        let Some(life_ms) = series.life_ms else { continue };
+        // A trace says nothing of when a group ends, and one sample says nothing of a group at all.
+        let (from_ms, to_ms) = if summary.format == Format::Trace { (0, duration_ms) } else { life_ms };
+        let segments = series.traffic.segments();
+        let from_ms = segments.first().map_or(from_ms, |first| first.from_ms.min(from_ms));
+        let to_ms = segments.last().map_or(to_ms, |last| last.to_ms.max(to_ms));
+        let events = if series.has_local { Event::ALL.to_vec() } else { vec![Event::Total] };
+        if from_ms < to_ms {
+            groups.push(Group { from_ms, events, ..Group::new(series.name, to_ms, series.traffic) });
+        }
+    }
+    let mut warnings = summary.warnings;
+    let mut warn = |applies: bool, text: String| warnings.extend(applies.then_some(text));
+    let (faults, gaps) = (summary.findings.total(), summary.gaps);
+    warn(
+        faults > 0,
+        format!("the log has faults ({faults}), and its repaired series is replayed; `mbm-sim check` names them"),
+    );
+    warn(
+        gaps > 0,
+        format!("the log has gaps ({gaps}), which are replayed with only the bytes that are sure to have moved"),
+    );
+    warn(!collector.has_total, "the log has only local bytes, which stand in for the total".to_owned());
+    warn(
+        collector.origin_us != Some(0),
+        "the times are not from the start, so the first sample only starts the clock".to_owned(),
+    );
+    let interval_ms = collector.intervals_us as f64 / collector.intervals as f64 / 1000.0;
+    Ok(Replay { groups, duration_ms, interval_ms, format: summary.format, warnings })
+}

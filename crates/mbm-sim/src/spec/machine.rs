@@ -1,0 +1,95 @@
+//! From a description of the hardware, or from a resctrl tree, to the model's.
+
+use super::whole::within;
+use super::{HardwareSpec, Invalid, Whole};
+use crate::logs::recording::{Domain, Reading};
+use crate::model::hardware::{Cache, Erratum, Hardware};
+use crate::model::{cpus, limits};
+use crate::resctrl::Info;
+
+impl HardwareSpec {
+    pub fn resolve(&self) -> Result<Hardware, Invalid> {
+        let number = |key: &str, value, range| within(&format!("hardware.{key}"), value, range);
+        let count = |key, value, range| number(key, value, range).map(|n| n.map(|n| n as usize));
+        let rmids = count("rmids", self.rmids, 2..=limits::RMIDS)?;
+        let base = match (&self.cpu, rmids) {
+            (Some(name), _) => cpus::find(name).map_err(|cause| Invalid::at("hardware.cpu", cause))?.hardware(),
+            (None, Some(rmids)) => Hardware::ideal(rmids),
+            (None, None) => {
+                return Err(Invalid::at("hardware", "no machine is given: use --rmids N, --cpu NAME or --resctrl DIR"));
+            }
+        };
+        let rmids = rmids.unwrap_or(base.rmids);
+        let erratum = match self.erratum {
+            Some(true) => Some(Erratum::for_rmids(rmids).ok_or_else(|| {
+                Invalid::at("hardware.erratum", format!("Intel gives no correction factor for {rmids} RMIDs"))
+            })?),
+            Some(false) => None,
+            None => base.erratum.filter(|_| rmids == base.rmids),
+        };
+        // For these three, 0 takes away what a preset has.
+        let llc_bytes =
+            number("llc_bytes", self.llc_bytes, 0..=limits::CACHE_BYTES)?.or(base.cache.map(|cache| cache.bytes));
+        let tracked = count("tracked_rmids", self.tracked_rmids, 0..=limits::RMIDS)?.or(base.tracked_rmids);
+        let counters =
+            count("assignable_counters", self.assignable_counters, 0..=limits::RMIDS)?.or(base.assignable_counters);
+        let cache = Cache {
+            bytes: llc_bytes.unwrap_or(0),
+            half_life_ms: number("half_life_ms", self.half_life_ms, 1..=limits::DURATION_MS)?
+                .unwrap_or(Cache::DEFAULT_HALF_LIFE_MS),
+            dirty_percent: number("dirty_percent", self.dirty_percent, 0..=100)?
+                .unwrap_or(Cache::DEFAULT_DIRTY_PERCENT),
+            threshold_bytes: number("threshold_bytes", self.threshold_bytes, 0..=limits::CACHE_BYTES)?,
+        };
+        if llc_bytes.is_none() && self.half_life_ms.or(self.dirty_percent).or(self.threshold_bytes).is_some() {
+            return Err(Invalid::at(
+                "hardware",
+                "half_life_ms, dirty_percent and threshold_bytes need llc_bytes or a cpu",
+            ));
+        }
+        Ok(Hardware {
+            rmids,
+            bytes_per_count: number("bytes_per_count", self.bytes_per_count, 1..=limits::BYTES_PER_COUNT)?
+                .unwrap_or(base.bytes_per_count),
+            width: number("width", self.width, 1..=62)?.map_or(base.width, |width| width as u32),
+            domains: count("domains", self.domains, 1..=limits::DOMAINS)?.unwrap_or(base.domains),
+            cache: Some(cache).filter(|cache| cache.bytes > 0),
+            erratum,
+            tracked_rmids: tracked.filter(|&tracked| (1..rmids - 1).contains(&tracked)),
+            replacement: self.replacement.unwrap_or(base.replacement),
+            assignable_counters: counters.filter(|&counters| counters > 0),
+            cpu: base.cpu,
+        })
+    }
+
+    /// Takes what a resctrl tree shows. Returns what had to be inferred.
+    pub fn take_from_tree(&mut self, info: &Info, root: &[Domain]) -> Result<String, String> {
+        let rmids = info.rmids.filter(|rmids| (2..=limits::RMIDS).contains(rmids));
+        let rmids = rmids.ok_or("info/L3_MON/num_rmids is missing, or is not a number from 2 to 65536")?;
+        if !info.events.iter().any(|event| event.starts_with("mbm_")) {
+            return Err("info/L3_MON/mon_features lists no bandwidth event".to_owned());
+        }
+        self.rmids = Some(Whole(rmids));
+        self.domains = Some(Whole(root.len().max(1) as u64));
+        self.assignable_counters = Some(Whole(info.assignable_counters.unwrap_or(0)));
+        self.threshold_bytes = info.threshold_bytes.map(Whole);
+        if self.cpu.is_some() {
+            return Ok("The size of a count, the counter width and the cache size are the CPU preset's.".to_owned());
+        }
+        // Every value is a whole number of counts, and so is the threshold.
+        let readings = root.iter().flat_map(Domain::readings).flatten();
+        let values =
+            readings.filter_map(|reading| if let Reading::Bytes(bytes) = reading { Some(bytes) } else { None });
+        let scale = values.chain(info.threshold_bytes).fold(0, gcd).clamp(1, 1 << 17);
+        self.bytes_per_count = Some(Whole(scale));
+        self.tracked_rmids = (scale == 64).then_some(Whole(cpus::AMD_TRACKED_RMIDS as u64));
+        self.llc_bytes = info
+            .threshold_bytes
+            .map(|threshold| Whole(threshold.max(scale).saturating_mul(rmids).min(limits::CACHE_BYTES)));
+        Ok("resctrl hides the size of a count and of the cache: they are inferred from its values and its limbo threshold.".to_owned())
+    }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
