@@ -10,7 +10,7 @@ use perftally_report::text::bytes;
 use crate::config::{Config, Workers};
 use crate::failure::Failure;
 
-/// The run's gates, alarm and listener, and a file that is being read.
+/// The run's signals, gates and alarm, and a listener or else a folder and a file of /proc.
 const OWN_DESCRIPTORS: u64 = 6;
 
 /// The least that a task costs the kernel: its stack, records and page tables.

@@ -1,10 +1,11 @@
 //! What only /proc can tell about a worker.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::Path;
 
-use nix::unistd::{Pid, getpid};
+use nix::fcntl::{OFlag, openat};
+use nix::sys::stat::Mode;
+use nix::unistd::{Pid, getpid, read};
 
 use crate::config::Workers;
 
@@ -15,10 +16,11 @@ fn is_ours() -> bool {
 
 /// The time that these tasks have so far spent runnable but not running, if the kernel keeps it.
 pub fn runqueue_wait_ns(kind: Workers, tasks: impl Iterator<Item = Option<Pid>>) -> Option<u64> {
-    let folder = if kind == Workers::Thread { "/proc/self/task" } else { "/proc" };
+    let folder = File::open(if kind == Workers::Thread { "/proc/self/task" } else { "/proc" }).ok()?;
     let wait = |task: Option<Pid>| {
         let mut line = [0; 96];
-        let length = File::open(format!("{folder}/{}/schedstat", task?)).ok()?.read(&mut line).ok()?;
+        let file = openat(&folder, format!("{}/schedstat", task?).as_str(), OFlag::O_RDONLY, Mode::empty()).ok()?;
+        let length = read(file, &mut line).ok()?;
         parse_wait(std::str::from_utf8(&line[..length]).ok()?)
     };
     if is_ours() { tasks.map(wait).sum() } else { None }
