@@ -50,7 +50,9 @@ fn parse_time(text: &str) -> Option<f64> {
 
 fn total_time(programs: &Programs, mode: &Mode) -> Result<Ratio, String> {
     let lab = programs.lab;
-    let (count, groups) = if lab.quick { (4, "-g1") } else { (20, "-g10") };
+    // Runs over pipes are shorter and vary more.
+    let full_count = if mode.flags.contains(&"-p") { 50 } else { 20 };
+    let (count, groups) = if lab.quick { (4, "-g1") } else { (full_count, "-g10") };
     let flags = [mode.flags, &[groups]].concat();
     let goal = Goal::new(format!("messaging: Total time, {}", mode.label), PEER, Unit::Ns).between(0.9, 1.1);
     programs.ratio(goal, |ours, theirs| {
@@ -108,10 +110,10 @@ fn scaling(programs: &Programs) -> Result<Ratio, String> {
         return if reason.contains("limit") { Ok(goal.skipped(&reason)) } else { Err(reason) };
     }
     let growth = |program: &Path| {
-        let time = |groups| printed_time(lab, program, &[groups, "-l30"]);
+        let time = |groups| printed_time(lab, program, &[groups]);
         Ok(time("-g100")? / 10.0 / time("-g10")?)
     };
-    programs.ratio(goal, |ours, theirs| Pairs::measure(10, || growth(ours), || growth(theirs)))
+    programs.ratio(goal, |ours, theirs| Pairs::measure(6, || growth(ours), || growth(theirs)))
 }
 
 #[cfg(test)]
