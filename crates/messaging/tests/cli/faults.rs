@@ -13,6 +13,13 @@ fn endless(flags: &str) -> Running {
     Running::start(command(&format!("{ENDLESS} {flags}")))
 }
 
+/// With one system call of each worker tampered with. strace stays out of the way (-DD), since it
+/// sometimes fails when a process that it traces is killed.
+fn injecting(fault: &str, args: &str) -> Outcome {
+    let inject = format!("inject={fault}:when=200");
+    Running::start(under(&["strace", "-DD", "-f", "-o", "/dev/null", "-e", &inject], args)).finish()
+}
+
 /// Held part of the way through making its 2,000 workers.
 fn stopped_in_set_up() -> Running {
     let running = Running::start(command("-g 1000 -f 1 -l 4000000000"));
@@ -46,32 +53,29 @@ fn a_worker_dies_of_any_fatal_signal_even_if_sigchld_was_ignored() {
 
 #[test]
 fn a_worker_whose_call_fails_is_named_with_the_error() {
-    if !works("strace -o /dev/null true") {
+    if !works("strace -DD -o /dev/null true") {
         return;
     }
     for flag in ["-P", "-T"] {
         for (inject, words) in [
-            ("inject=write:error=EIO:when=200", ["sender", "cannot write: I/O error"]),
-            ("inject=read:error=EIO:when=200", ["receiver", "cannot read: I/O error"]),
-            ("inject=read:retval=0:when=200", ["receiver", "channel closed"]),
+            ("write:error=EIO", ["sender", "cannot write: I/O error"]),
+            ("read:error=EIO", ["receiver", "cannot read: I/O error"]),
+            ("read:retval=0", ["receiver", "channel closed"]),
         ] {
-            let strace = ["strace", "-f", "-o", "/dev/null", "-e", inject];
-            Running::start(under(&strace, &format!("{ENDLESS} {flag}"))).finish().assert_failed(1, &words);
+            injecting(inject, &format!("{ENDLESS} {flag}")).assert_failed(1, &words);
         }
     }
 }
 
 #[test]
 fn lost_and_surplus_bytes_are_noticed() {
-    if !works("strace -o /dev/null true") {
+    if !works("strace -DD -o /dev/null true") {
         return;
     }
     // The call is skipped but seems to succeed: a write loses a message, a read leaves one behind.
     for (call, words) in [("write", "has received 29900 of 30000 bytes"), ("read", "was sent 100 bytes too many")] {
-        let inject = format!("inject={call}:retval=100:when=200");
-        let strace = ["strace", "-f", "-o", "/dev/null", "-e", &inject];
         let args = format!("-g 1 -f 1 -l 300 -p {}", if call == "write" { "--stall-timeout 2" } else { "" });
-        Running::start(under(&strace, &args)).finish().assert_failed(1, &["receiver 0 of group 0", words]);
+        injecting(&format!("{call}:retval=100"), &args).assert_failed(1, &["receiver 0 of group 0", words]);
     }
 }
 
