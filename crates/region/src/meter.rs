@@ -1,0 +1,109 @@
+//! One thread's own counters.
+
+use std::collections::BTreeMap;
+
+use perftally_core::count::Reading;
+use perftally_core::event::Attr;
+
+use crate::column::{Column, Source, UsageField};
+use crate::stack::{Edge, Meter};
+use crate::sys::{self, Descriptor};
+use crate::table::{MAX_COLUMNS, Table};
+
+struct Group {
+    /// The leader comes first.
+    descriptors: Vec<Descriptor>,
+    columns: Vec<usize>,
+}
+
+pub(crate) struct ThreadMeter {
+    groups: Vec<Group>,
+    from_usage: Vec<(usize, UsageField)>,
+    /// `[members, enabled, running, values...]`
+    words: [u64; 3 + MAX_COLUMNS],
+}
+
+impl ThreadMeter {
+    /// Opens what it can on the calling thread, and leaves the cause of each failure in the table.
+    pub fn open(table: &Table) -> ThreadMeter {
+        let mut meter = ThreadMeter { groups: Vec::new(), from_usage: Vec::new(), words: [1; _] };
+        let mut wanted: BTreeMap<u64, (Vec<usize>, Vec<Attr>)> = BTreeMap::new();
+        for column in 0..table.shape.columns {
+            match table.column(column) {
+                Some(Column { source: Source::Usage(field), .. }) => meter.from_usage.push((column, field)),
+                Some(Column { source: Source::Perf(attr), group }) => {
+                    let (columns, attrs) = wanted.entry(group).or_default();
+                    columns.push(column);
+                    attrs.push(attr);
+                }
+                None => table.note_errno(column, libc::EOPNOTSUPP),
+            }
+        }
+        for (columns, attrs) in wanted.into_values() {
+            let mut next = 0;
+            while next < columns.len() {
+                match perftally_core::open_on_own_thread(&attrs[next..]) {
+                    Ok(opened) => {
+                        let columns = columns[next..][..opened.len()].to_vec();
+                        next += opened.len();
+                        meter
+                            .groups
+                            .push(Group { descriptors: opened.into_iter().map(Descriptor::new).collect(), columns });
+                    }
+                    Err(error) => {
+                        table.note_errno(columns[next], error.raw_os_error().unwrap_or(libc::EINVAL));
+                        next += 1;
+                    }
+                }
+            }
+        }
+        // The first read takes the page faults of this code and of the clock.
+        meter.read(Edge::End, &mut vec![None; table.shape.columns]);
+        meter
+    }
+
+    fn read_usage(&self, readings: &mut [Option<Reading>]) {
+        let (Some(usage), now_ns) = (sys::thread_usage(), sys::clock_ns(libc::CLOCK_MONOTONIC)) else { return };
+        for &(column, field) in &self.from_usage {
+            let value = match field {
+                UsageField::CpuTime => sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID),
+                UsageField::Faults => (usage.ru_minflt + usage.ru_majflt).unsigned_abs(),
+                UsageField::MinorFaults => usage.ru_minflt.unsigned_abs(),
+                UsageField::MajorFaults => usage.ru_majflt.unsigned_abs(),
+                UsageField::ContextSwitches => (usage.ru_nvcsw + usage.ru_nivcsw).unsigned_abs(),
+            };
+            readings[column] = Some(Reading { value, enabled_ns: now_ns, running_ns: now_ns });
+        }
+    }
+}
+
+impl Group {
+    fn read(&mut self, words: &mut [u64], readings: &mut [Option<Reading>]) {
+        let words = &mut words[..3 + self.columns.len()];
+        let Some(leader) = self.descriptors.first() else { return };
+        if leader.read(words) && words[0] == self.columns.len() as u64 {
+            for (&column, &value) in self.columns.iter().zip(&words[3..]) {
+                readings[column] = Some(Reading { value, enabled_ns: words[1], running_ns: words[2] });
+            }
+        } else {
+            // The program may have closed our descriptors and reused their numbers: never touch them again.
+            self.descriptors.drain(..).for_each(Descriptor::abandon);
+        }
+    }
+}
+
+impl Meter for ThreadMeter {
+    fn read(&mut self, edge: Edge, readings: &mut [Option<Reading>]) -> u64 {
+        readings.fill(None);
+        if !self.from_usage.is_empty() {
+            self.read_usage(readings);
+        }
+        // Hardware groups come last, so the other reads stay out of their counts.
+        match edge {
+            Edge::Begin => self.groups.iter_mut().for_each(|group| group.read(&mut self.words, readings)),
+            Edge::End => self.groups.iter_mut().rev().for_each(|group| group.read(&mut self.words, readings)),
+        }
+        // After the reads at both edges, so that wall time and task-clock include the same one read.
+        sys::clock_ns(libc::CLOCK_MONOTONIC)
+    }
+}

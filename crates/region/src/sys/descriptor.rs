@@ -1,0 +1,72 @@
+//! Counter descriptors that a forked child closes at once. It has copies of every thread's, they all
+//! count the parent, and no thread is left to close them.
+
+use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// One bit for each descriptor number. A fork handler must take no lock. Higher numbers wait for `exec`.
+static OPEN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// How many forks lie between the first process and this one.
+pub(super) fn generation() -> u64 {
+    FORKS.load(Relaxed)
+}
+
+pub(super) extern "C" fn close_all_in_child() {
+    FORKS.fetch_add(1, Relaxed);
+    for (index, word) in OPEN.iter().enumerate().filter(|(_, word)| word.load(Relaxed) != 0) {
+        let bits = word.swap(0, Relaxed);
+        for bit in (0..64).filter(|bit| bits >> bit & 1 == 1) {
+            // SAFETY: the descriptor is ours, and its owner sees the new generation and leaves it alone.
+            unsafe { libc::close((index * 64 + bit) as RawFd) };
+        }
+    }
+}
+
+pub(crate) struct Descriptor {
+    fd: RawFd,
+    generation: u64,
+}
+
+impl Descriptor {
+    pub fn new(fd: OwnedFd) -> Descriptor {
+        let descriptor = Descriptor { fd: fd.into_raw_fd(), generation: generation() };
+        descriptor.register(true);
+        descriptor
+    }
+
+    fn register(&self, is_open: bool) {
+        let bit = 1 << (self.fd % 64);
+        match OPEN.get(self.fd as usize / 64) {
+            Some(word) if is_open => word.fetch_or(bit, Relaxed),
+            Some(word) => word.fetch_and(!bit, Relaxed),
+            None => 0,
+        };
+    }
+
+    /// Whether exactly `words` were read.
+    pub fn read(&self, words: &mut [u64]) -> bool {
+        // The plain system call is no cancellation point, which `read` is, and costs less among threads.
+        // SAFETY: the buffer is writable for its length, and any bytes are valid words.
+        let length = unsafe { libc::syscall(libc::SYS_read, self.fd, words.as_mut_ptr(), size_of_val(words)) };
+        usize::try_from(length) == Ok(size_of_val(words))
+    }
+
+    /// Forgets it without closing it.
+    pub fn abandon(self) {
+        self.register(false);
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if self.generation == generation() {
+            self.register(false);
+            // SAFETY: the descriptor is ours, and is not used again.
+            unsafe { libc::syscall(libc::SYS_close, self.fd) };
+        }
+    }
+}

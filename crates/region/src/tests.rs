@@ -1,0 +1,143 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use perftally_core::count::Reading;
+use perftally_core::event::Attr;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::internal::*;
+
+const SHAPE: Shape = Shape { columns: 1, capacity: 100, per_thread: false };
+
+/// Each read is one nanosecond and ten events later.
+struct Ticks(u64);
+
+impl Meter for Ticks {
+    fn read(&mut self, _: Edge, readings: &mut [Option<Reading>]) -> u64 {
+        self.0 += 1;
+        readings.fill(Some(Reading { value: self.0 * 10, enabled_ns: self.0, running_ns: self.0 }));
+        self.0
+    }
+}
+
+fn new_table(shape: Shape, columns: &[Column]) -> Vec<AtomicU64> {
+    let mut words = shape.first_words(columns);
+    words.resize(shape.words(), 0);
+    words.into_iter().map(AtomicU64::new).collect()
+}
+
+/// `+a` begins and `-a` ends.
+fn play(words: &[AtomicU64], script: &str) {
+    let table = Table::new(words).unwrap();
+    let (mut stack, mut meter) = (Stack::new(&table), Ticks(0));
+    for step in script.split_whitespace() {
+        let edge = if step.starts_with('+') { Edge::Begin } else { Edge::End };
+        stack.mark(edge, &step.as_bytes()[1..], &table, &mut meter);
+    }
+}
+
+fn copy(words: &[AtomicU64]) -> Vec<u64> {
+    words.iter().map(|word| word.load(Ordering::Relaxed)).collect()
+}
+
+fn run(script: &str) -> Snapshot {
+    let words = new_table(SHAPE, &[]);
+    play(&words, script);
+    Snapshot::parse(&copy(&words), SHAPE)
+}
+
+/// Label, parent, calls, recursive calls, never ended, unmatched ends, events.
+fn rows(snapshot: &Snapshot) -> Vec<(&str, Option<usize>, [u64; 5])> {
+    let numbers =
+        |r: &RecordTotals| [r.calls, r.recursive_calls, r.never_ended, r.unmatched_ends, r.columns[0].reading.value];
+    snapshot.records.iter().map(|record| (record.label.as_str(), record.parent, numbers(record))).collect()
+}
+
+#[test]
+fn a_parent_includes_its_children_and_each_path_is_apart() {
+    let snapshot = run("+a +b -b +b -b -a +b -b +a -a");
+    assert_eq!(
+        rows(&snapshot),
+        [("a", None, [2, 0, 0, 0, 60]), ("b", Some(0), [2, 0, 0, 0, 20]), ("b", None, [1, 0, 0, 0, 10])]
+    );
+    assert_eq!((snapshot.records[0].wall_ns, snapshot.records[0].wall_range_ns), (6, Some((1, 5))));
+}
+
+#[test]
+fn recursion_of_any_depth_is_counted_once() {
+    let snapshot = run(&format!("{}{}", "+a +b ".repeat(500), "-b -a ".repeat(500)));
+    assert_eq!(rows(&snapshot), [("a", None, [1, 499, 0, 0, 30]), ("b", Some(0), [1, 499, 0, 0, 10])]);
+}
+
+#[test]
+fn unbalanced_calls_are_kept() {
+    let snapshot = run("+a +b -a -b +c");
+    let expected = [
+        ("a", None, [1, 0, 0, 0, 20]),
+        ("b", Some(0), [0, 0, 1, 0, 0]),
+        ("b", None, [0, 0, 0, 1, 0]),
+        ("c", None, [0, 0, 1, 0, 0]),
+    ];
+    assert_eq!(rows(&snapshot), expected);
+}
+
+#[test]
+fn calls_past_a_limit_are_counted_as_dropped() {
+    let begins: String = (0..70).map(|n| format!("+{n} ")).collect();
+    let ends: String = (0..70).rev().map(|n| format!("-{n} ")).collect();
+    let flat: String = (0..40).map(|n| format!("+x{n} -x{n} ")).collect();
+    let snapshot = run(&format!("{begins}{ends}{flat} + - +{0} -{0}", "y".repeat(257)));
+    assert_eq!(snapshot.dropped, Dropped { table_full: 4, too_deep: 6, bad_label: 2, reentered: 0 });
+    assert!(snapshot.records.iter().all(|record| (record.calls, record.unmatched_ends) == (1, 0)));
+}
+
+#[test]
+fn threads_share_records_without_losing_calls() {
+    let words = new_table(SHAPE, &[]);
+    let script: String = (0..2000).map(|n| format!("+{0} -{0} ", n % 20)).collect();
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| play(&words, &script)))));
+    let snapshot = Snapshot::parse(&copy(&words), SHAPE);
+    assert_eq!(snapshot.records.iter().map(|record| record.calls).collect::<Vec<_>>(), [400; 20]);
+}
+
+/// Released libraries write this layout, so it must never change.
+#[test]
+fn the_layout_is_that_of_the_first_release() {
+    let mut attr = Attr::default();
+    (attr.kind, attr.config, attr.bp_type, attr.exclude_kernel, attr.precise_ip) = (5, [1, 2, 3, 4], 2, true, 1);
+    let columns = [
+        Column { source: Source::Perf(attr), group: 7 },
+        Column { source: Source::Usage(UsageField::Faults), group: 0 },
+    ];
+    let words = new_table(Shape { columns: 2, capacity: 2, per_thread: false }, &columns);
+    play(&words, "+parse +lexical-scan -lexical-scan -parse");
+    let text: String = copy(&words)
+        .iter()
+        .enumerate()
+        .filter(|(_, word)| **word != 0)
+        .map(|(at, word)| format!("{at} {word:#x}\n"))
+        .collect();
+    assert_eq!(text, include_str!("../fixtures/table-1.txt"));
+    let table = Table::new(&words).unwrap();
+    assert_eq!([table.column(0), table.column(1)], columns.map(Some));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn every_end_is_accounted_for(script in "([+-][abc] ){0,40}") {
+        let ends: u64 = run(&script).records.iter().map(|r| r.calls + r.recursive_calls + r.unmatched_ends).sum();
+        prop_assert_eq!(ends, script.matches('-').count() as u64);
+    }
+
+    #[test]
+    fn scribbles_harm_neither_writer_nor_reader(scribbles in prop::collection::vec((4..400usize, prop_oneof![0..5u64, any::<u64>()]), 1..20)) {
+        let words = new_table(SHAPE, &[]);
+        play(&words, "+a +b -b -a +c");
+        scribbles.iter().for_each(|&(at, word)| words[at].store(word, Ordering::Relaxed));
+        play(&words, "+a +b -b -a +d -d");
+        let snapshot = Snapshot::parse(&copy(&words), SHAPE);
+        prop_assert!(snapshot.records.iter().enumerate().all(|(at, record)| record.parent.is_none_or(|parent| parent < at)));
+    }
+}
