@@ -144,7 +144,7 @@ pub fn assumptions(input: &Input, scenario: &Scenario, kinds: &[Kind]) -> Vec<St
         kinds.iter().any(|kind| kind.has_order()),
         "A swap is instant and free; real ones cost system calls for each task.",
     );
-    note(true, "An estimate scales a group's count by its lifetime over the time for which it was counted.");
+    note(true, "An estimate scales a group's count by its lifetime over the time for which it was monitored.");
     notes
 }
 

@@ -57,7 +57,7 @@ fn groups(scenario: &Scenario, outcome: &Outcome, colour: bool) -> String {
                 if is_measured { bytes(event.reported_bytes as f64) } else { group.status.to_string() },
                 event.estimated_bytes.map_or("-".to_owned(), |estimate| bytes(estimate as f64)),
                 percent(event.error().filter(|_| is_measured)),
-                percent(group.monitored_ms as f64 / group.alive_ms as f64),
+                percent(group.counted_ms() as f64 / group.alive_ms as f64),
             ]);
         }
     }

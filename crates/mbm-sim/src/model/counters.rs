@@ -4,7 +4,7 @@
 use super::fabric::Tagged;
 use super::hardware::{Erratum, Hardware, counter_delta};
 use super::ledger::{Cause, Ledger};
-use super::{Event, Rmid};
+use super::{Event, PerEvent, Rmid};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Status {
@@ -136,20 +136,23 @@ impl Counters {
         held
     }
 
-    pub fn untrack(&mut self, rmid: Rmid, event: Event, domain: usize) {
-        let index = self.range(rmid, event).start + domain;
-        self.counters[index].status = Status::Untracked;
+    pub fn untrack(&mut self, rmid: Rmid, domain: usize) {
+        for &event in Event::ALL {
+            let index = self.range(rmid, event).start + domain;
+            self.counters[index].status = Status::Untracked;
+        }
     }
 
-    /// Starts an untracked counter from 0. Returns the bytes that no read will ever see.
-    pub fn restart(&mut self, rmid: Rmid, event: Event, domain: usize, tagged: &Tagged) -> u64 {
-        let index = self.range(rmid, event).start + domain;
-        let counter = &mut self.counters[index];
-        let bytes = tagged.bytes[event as usize];
-        let lost = bytes - counter.polled_bytes;
-        counter.status = Status::Restarted;
-        (counter.origin_bytes, counter.polled_bytes, counter.polled_counts) = (bytes, bytes, 0);
-        lost
+    /// Starts an untracked RMID from 0. Returns the bytes that no read will ever see.
+    pub fn restart(&mut self, rmid: Rmid, domain: usize, tagged: &Tagged) -> PerEvent<u64> {
+        [Event::Total, Event::Local].map(|event| {
+            let index = self.range(rmid, event).start + domain;
+            let (counter, bytes) = (&mut self.counters[index], tagged.bytes[event as usize]);
+            let lost = bytes - counter.polled_bytes;
+            counter.status = Status::Restarted;
+            (counter.origin_bytes, counter.polled_bytes, counter.polled_counts) = (bytes, bytes, 0);
+            lost
+        })
     }
 }
 

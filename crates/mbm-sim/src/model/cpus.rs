@@ -55,12 +55,18 @@ fn squash(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
+/// A part starts with a word, or "8180" would be found in "4108 CPU @ 1.80GHz".
+fn is_part_of(name: &str, squashed: &str) -> bool {
+    let mut starts = name.match_indices([' ', '-']).map(|(at, _)| at).chain([0]);
+    starts.any(|at| squash(&name[at..]).starts_with(squashed))
+}
+
 /// Finds a preset by code name or by a part of its model name, ignoring case and punctuation.
 pub fn find(query: &str) -> Result<Cpu, String> {
     let typed = squash(query);
     let family = FAMILIES.iter().find(|(family, _)| typed.trim_start_matches("epyc") == squash(family));
     let wanted = family.map_or(typed, |(_, model)| squash(model));
-    let matches: Vec<Cpu> = all().filter(|cpu| squash(cpu.name).contains(&wanted)).collect();
+    let matches: Vec<Cpu> = all().filter(|cpu| is_part_of(cpu.name, &wanted)).collect();
     match matches[..] {
         [cpu] if cpu.counts_bandwidth() => Ok(cpu),
         [cpu] => Err(format!("{} monitors cache occupancy only, not memory bandwidth", cpu.name)),
@@ -136,6 +142,7 @@ mod tests {
         assert_eq!(find("Xeon E5-2696 v4").unwrap().rmids, 176);
         assert_eq!(find("Sapphire Rapids").unwrap().width(), 32);
         assert_eq!(find("EPYC Turin").unwrap().abmc_counters, Some(32));
+        assert_eq!(find("8180").unwrap().rmids, 224);
         assert!(find("epyc").unwrap_err().contains("matches 10"));
         assert!(find("haswell").unwrap_err().contains("occupancy only"));
         assert!(find("z80").unwrap_err().contains("no CPU preset"));

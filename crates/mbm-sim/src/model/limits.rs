@@ -47,7 +47,7 @@ pub fn work(scenario: &Scenario, engine: Engine) -> u128 {
     });
     // Passing over an entry of a list costs far less than an update.
     let scan = |entries: u128| 1 + entries / 32;
-    let claim = domains * scan(hardware.tracked_rmids.unwrap_or(0) as u128 * 4);
+    let claim = domains * if hardware.tracked_rmids.is_some() { 3 } else { 1 };
     let conflicts: u128 = scenario.groups.iter().map(|group| group.conflicts.len() as u128).sum();
     let segments: u128 = scenario.groups.iter().map(|group| group.traffic.segments().len() as u128).sum();
 

@@ -34,6 +34,10 @@ struct Watch {
     moved_at_stop: PerEvent<u64>,
     written_back_at_start: u64,
     monitored_ms: u64,
+    /// In how many domains the hardware has taken the group's counter away, and since when in any.
+    domains_untracked: usize,
+    untracked_since_ms: u64,
+    untracked_ms: u64,
     longest_blind_ms: u64,
     turns: u64,
     refusal: Option<Status>,
@@ -41,6 +45,23 @@ struct Watch {
     unavailable_reads: PerEvent<u64>,
     spans: Vec<Span>,
     reads: PerEvent<Vec<Read>>,
+}
+
+impl Watch {
+    fn lose_counter(&mut self, now_ms: u64) {
+        if self.domains_untracked == 0 {
+            self.untracked_since_ms = now_ms;
+        }
+        self.domains_untracked += 1;
+    }
+
+    fn regain_counters(&mut self, domains: usize, now_ms: u64) {
+        self.domains_untracked -= domains;
+        if domains > 0 && self.domains_untracked == 0 {
+            self.untracked_ms += now_ms - self.untracked_since_ms;
+            self.longest_blind_ms = self.longest_blind_ms.max(now_ms - self.untracked_since_ms);
+        }
+    }
 }
 
 impl<'a, F: Fabric> Machine<'a, F> {
@@ -162,6 +183,7 @@ impl<'a, F: Fabric> Machine<'a, F> {
         if watch.spans.len() < SPANS_KEPT {
             watch.spans.push(Span { from_ms: watch.since_ms, to_ms: self.now_ms, rmid });
         }
+        watch.regain_counters(watch.domains_untracked, self.now_ms);
         watch.monitored_ms += self.now_ms - watch.since_ms;
         (watch.counting, watch.since_ms) = (false, self.now_ms);
         self.counted[rmid] = None;
@@ -240,20 +262,21 @@ impl<'a, F: Fabric> Machine<'a, F> {
     }
 
     fn claim_counters(&mut self, group: GroupId, rmid: Rmid) {
-        let home = self.scenario.groups[group].domain;
-        let watch = &mut self.watches[group];
-        for (domain, tracker) in self.trackers.iter_mut().enumerate() {
-            if home.is_some_and(|home| home != domain) {
-                continue;
-            }
-            let Claim::Started { evicted } = tracker.claim(rmid, watch.bursting) else { continue };
-            for &event in Event::ALL {
-                if let Some(evicted) = evicted {
-                    self.counters.untrack(evicted, event, domain);
+        let runs_in = |group: GroupId, domain| self.scenario.groups[group].domain.is_none_or(|home| home == domain);
+        for (domain, tracker) in self.trackers.iter_mut().enumerate().filter(|(domain, _)| runs_in(group, *domain)) {
+            let Claim::Started { evicted } = tracker.claim(rmid, self.watches[group].bursting) else { continue };
+            if let Some(evicted) = evicted {
+                self.counters.untrack(evicted, domain);
+                if let Some(victim) = self.counted[evicted].filter(|&victim| runs_in(victim, domain)) {
+                    self.watches[victim].lose_counter(self.now_ms);
                 }
-                let lost = self.counters.restart(rmid, event, domain, &self.fabric.tagged(rmid)[domain]);
-                if watch.counting {
-                    watch.accounts[event as usize].ledger.post(Cause::Untracked, -i128::from(lost));
+            }
+            let lost = self.counters.restart(rmid, domain, &self.fabric.tagged(rmid)[domain]);
+            let watch = &mut self.watches[group];
+            if watch.counting {
+                watch.regain_counters(1, self.now_ms);
+                for (account, lost) in watch.accounts.iter_mut().zip(lost) {
+                    account.ledger.post(Cause::Untracked, -i128::from(lost));
                 }
             }
         }
@@ -283,6 +306,7 @@ impl<'a, F: Fabric> Machine<'a, F> {
                 },
                 alive_ms,
                 monitored_ms: watch.monitored_ms,
+                untracked_ms: watch.untracked_ms,
                 longest_blind_ms: watch.longest_blind_ms,
                 turns: watch.turns,
                 spans: watch.spans,

@@ -60,12 +60,21 @@ impl EventOutcome {
 pub struct GroupOutcome {
     pub status: Status,
     pub alive_ms: u64,
+    /// The time for which software believed the group counted.
     pub monitored_ms: u64,
+    /// The part of that time in which the hardware had taken its counter away.
+    pub untracked_ms: u64,
     pub longest_blind_ms: u64,
     pub turns: u64,
     /// The first [`SPANS_KEPT`] turns.
     pub spans: Vec<Span>,
     pub events: Vec<EventOutcome>,
+}
+
+impl GroupOutcome {
+    pub fn counted_ms(&self) -> u64 {
+        self.monitored_ms - self.untracked_ms
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +96,7 @@ impl Outcome {
     /// The share of all the groups' lifetimes during which they were counted.
     pub fn coverage(&self) -> f64 {
         let sum = |field: fn(&GroupOutcome) -> u64| self.groups.iter().map(field).sum::<u64>() as f64;
-        sum(|group| group.monitored_ms) / sum(|group| group.alive_ms)
+        sum(GroupOutcome::counted_ms) / sum(|group| group.alive_ms)
     }
 
     pub fn longest_blind_ms(&self) -> u64 {

@@ -5,22 +5,20 @@ use rand::Rng;
 use super::hardware::Replacement;
 use super::{Rmid, seeded};
 
+const BUSY: u64 = 1 << 63;
+
 /// The counters of one domain.
 pub struct Tracker {
-    capacity: usize,
     replacement: Replacement,
     rng: rand_pcg::Pcg64Mcg,
-    slots: Vec<Slot>,
-    slot_of: Vec<Option<u32>>,
+    /// For each counter, the RMID that it follows.
+    followed: Vec<Option<Rmid>>,
+    counter_of: Vec<Option<u32>>,
+    /// A tournament: the second half has each counter's rank, and each entry before it the lower of the
+    /// two below. The lowest rank is replaced first; its low bits name the counter.
+    ranks: Vec<u64>,
     /// Orders the uses, several of which may fall in one millisecond.
     sequence: u64,
-}
-
-struct Slot {
-    rmid: Rmid,
-    busy: bool,
-    /// Among equally busy slots, the lowest is replaced first.
-    rank: u64,
 }
 
 pub enum Claim {
@@ -29,9 +27,17 @@ pub enum Claim {
 }
 
 impl Tracker {
-    pub fn new(capacity: usize, rmids: usize, replacement: Replacement, seed: u64, domain: usize) -> Self {
-        let rng = seeded(seed, 16 + domain as u64);
-        Self { capacity, replacement, rng, slots: Vec::new(), slot_of: vec![None; rmids], sequence: 0 }
+    pub fn new(counters: usize, rmids: usize, replacement: Replacement, seed: u64, domain: usize) -> Self {
+        let mut tracker = Self {
+            replacement,
+            rng: seeded(seed, 16 + domain as u64),
+            followed: vec![None; counters],
+            counter_of: vec![None; rmids],
+            ranks: vec![u64::MAX; 2 * counters],
+            sequence: 0,
+        };
+        (0..counters).for_each(|counter| tracker.rank(counter, 0, false));
+        tracker
     }
 
     /// `rmid` is loaded on a CPU. A busy RMID is evicted only if none is idle.
@@ -39,34 +45,43 @@ impl Tracker {
         if self.touch(rmid, busy) {
             return Claim::Kept;
         }
-        let rank = if self.replacement == Replacement::Random { self.rng.random() } else { self.sequence };
-        let slot = Slot { rmid, busy, rank };
-        let (index, evicted) = if self.slots.len() < self.capacity {
-            self.slots.push(slot);
-            (self.slots.len() - 1, None)
-        } else {
-            let victim = (0..self.capacity).min_by_key(|&i| (self.slots[i].busy, self.slots[i].rank));
-            let index = victim.expect("a domain has at least one counter");
-            let evicted = std::mem::replace(&mut self.slots[index], slot).rmid;
-            self.slot_of[evicted] = None;
-            (index, Some(evicted))
-        };
-        self.slot_of[rmid] = Some(index as u32);
+        let counter = usize::from(self.ranks[1] as u16);
+        let evicted = self.followed[counter].replace(rmid);
+        if let Some(evicted) = evicted {
+            self.counter_of[evicted] = None;
+        }
+        self.counter_of[rmid] = Some(counter as u32);
+        let place = self.next_place();
+        self.rank(counter, place, busy);
         Claim::Started { evicted }
     }
 
     /// Notes a use of `rmid`, and says whether it has a counter.
     pub fn touch(&mut self, rmid: Rmid, busy: bool) -> bool {
-        self.sequence += 1;
-        let Some(index) = self.slot_of[rmid] else { return false };
-        let slot = &mut self.slots[index as usize];
-        slot.busy = busy;
-        match self.replacement {
-            Replacement::LeastRecent => slot.rank = self.sequence,
-            Replacement::Random => slot.rank = self.rng.random(),
-            Replacement::Oldest => {}
-        }
+        let Some(counter) = self.counter_of[rmid].map(|counter| counter as usize) else { return false };
+        let place = match self.replacement {
+            Replacement::Oldest => (self.ranks[self.followed.len() + counter] & !BUSY) >> 16,
+            _ => self.next_place(),
+        };
+        self.rank(counter, place, busy);
         true
+    }
+
+    /// Above 0, which is for counters that were never used.
+    fn next_place(&mut self) -> u64 {
+        self.sequence += 1;
+        if self.replacement == Replacement::Random { self.rng.random_range(1..1 << 47) } else { self.sequence }
+    }
+
+    fn rank(&mut self, counter: usize, place: u64, busy: bool) {
+        let mut node = self.followed.len() + counter;
+        let mut lowest = if busy { BUSY } else { 0 } | place << 16 | counter as u64;
+        self.ranks[node] = lowest;
+        while node > 1 {
+            lowest = lowest.min(self.ranks[node ^ 1]);
+            node /= 2;
+            self.ranks[node] = lowest;
+        }
     }
 }
 

@@ -29,6 +29,10 @@ fn label(name: &str) -> String {
     name.char_indices().nth(16).map_or(name.to_owned(), |(at, _)| format!("{}…", &name[..at]))
 }
 
+fn tick(ms: f64) -> String {
+    if ms == 0.0 { "0".to_owned() } else { time(ms) }
+}
+
 fn timeline(svg: &mut Svg, scenario: &Scenario, outcome: &Outcome) -> f64 {
     let count = scenario.groups.len();
     let shown: Vec<GroupId> = (0..count.min(ROWS)).map(|row| row * count / count.min(ROWS)).collect();
@@ -36,7 +40,7 @@ fn timeline(svg: &mut Svg, scenario: &Scenario, outcome: &Outcome) -> f64 {
     let cut_short = shown.iter().map(|&id| &outcome.groups[id]).filter(|group| group.turns > SPANS_KEPT as u64);
     let end_ms = cut_short.map(|group| group.spans[SPANS_KEPT - 1].to_ms).min().unwrap_or(scenario.duration_ms);
     let mut subtitle = format!(
-        "{}; {} RMIDs. A colour is an RMID; grey is not counted.",
+        "{}; {} RMIDs. Each bar is a turn, coloured by its RMID; in grey the group waits.",
         describe::policy(&scenario.policy),
         scenario.hardware.rmids
     );
@@ -51,7 +55,7 @@ fn timeline(svg: &mut Svg, scenario: &Scenario, outcome: &Outcome) -> f64 {
     let row_height = if shown.len() > 12 { 15.0 } else { 22.0 };
     let area = Area { x: LEFT, y: 60.0, width: RIGHT - LEFT, height: row_height * shown.len() as f64 };
     let chart = Chart { area, x: Axis::linear(0.0, end_ms as f64), y: Axis::linear(0.0, 1.0) };
-    chart.draw_x_axis(svg, time);
+    chart.draw_x_axis(svg, tick);
     for (row, &id) in shown.iter().enumerate() {
         let (group, result) = (&scenario.groups[id], &outcome.groups[id]);
         let middle = area.y + row_height * (row as f64 + 0.5);
@@ -74,7 +78,7 @@ fn timeline(svg: &mut Svg, scenario: &Scenario, outcome: &Outcome) -> f64 {
             let (bar, rmid) = (bar(span.from_ms, span.to_ms), format!("RMID {}", span.rmid));
             let tooltip = format!("{}: {rmid}, {} to {} ms", label(&group.name), span.from_ms, span.to_ms);
             svg.rect(bar, PALETTE[(span.rmid + 5) % 6], &tooltip);
-            let text = if bar.width > 70.0 { rmid } else { span.rmid.to_string() };
+            let text = if bar.width > 110.0 { rmid } else { span.rmid.to_string() };
             if bar.width > 7.0 * text.len() as f64 + 4.0 {
                 svg.text(
                     (bar.x + bar.width / 2.0, middle),
@@ -102,11 +106,11 @@ fn curves(svg: &mut Svg, top: f64, scenario: &Scenario, modes: &[(Accounting, &O
     let whose = if scenario.groups.len() > groups { "The heaviest groups, at" } else { "At" };
     title(svg, top, "True against reported bytes", &format!("{whose} each read and at the end."));
     let mut x = 400.0;
-    for (name, stroke) in [("true", TRUE_STROKE)]
-        .into_iter()
-        .chain(modes.iter().map(|(mode, _)| (mode.name(), mode_stroke(*mode, modes.len()))))
-    {
-        svg.legend((x, top), &[(name, stroke)]);
+    let named =
+        |mode: Accounting| if modes.len() == 1 { format!("reported ({mode} accounting)") } else { mode.to_string() };
+    let lines = modes.iter().map(|&(mode, _)| (named(mode), mode_stroke(mode, modes.len())));
+    for (name, stroke) in [("true".to_owned(), TRUE_STROKE)].into_iter().chain(lines) {
+        svg.legend((x, top), &[(&name, stroke)]);
         x += 50.0 + 7.0 * name.len() as f64;
     }
     let pitch = (WIDTH / 2.0 - MARGIN / 2.0, PANEL_HEIGHT + 60.0);
@@ -116,7 +120,7 @@ fn curves(svg: &mut Svg, top: f64, scenario: &Scenario, modes: &[(Accounting, &O
             modes.iter().map(|&(mode, outcome)| (mode, &outcome.groups[id].events[position])).collect();
         let status = Some(outcome.groups[id].status).filter(|&status| status != Status::Measured);
         let remark = status.map_or(String::new(), |status| format!(" ({status}: nothing is reported)"));
-        let heading = format!("{}, {}{remark}", label(&scenario.groups[id].name), series[0].1.event);
+        let heading = format!("Group {}, {} bytes{remark}", label(&scenario.groups[id].name), series[0].1.event);
         svg.text((x, y - 12.0), Anchor::Start, Font { bold: true, ..Font::BODY }, &heading);
         panel(svg, Area { x, y, width: RIGHT - 90.0 - pitch.0, height: PANEL_HEIGHT }, scenario, id, &series);
     }
@@ -137,7 +141,7 @@ fn panel(svg: &mut Svg, area: Area, scenario: &Scenario, id: GroupId, series: &[
         .flat_map(|read| [read.true_bytes as f64, read.reported_bytes as f64]);
     let (low, high) = values.fold((0.0, 0.0), |(low, high), value| (value.min(low), value.max(high)));
     let chart = Chart { area, x: Axis::linear(0.0, scenario.duration_ms as f64), y: Axis::linear(low, high * 1.05) };
-    chart.draw_x_axis(svg, time);
+    chart.draw_x_axis(svg, tick);
     chart.draw_y_axis(svg, bytes);
     for (mode, event) in series.iter().filter(|(_, event)| event.estimated_bytes.is_some()) {
         let line = points(event).into_iter().map(|read| chart.point(read.at_ms as f64, read.reported_bytes as f64));
