@@ -22,8 +22,46 @@ impl Cells {
     pub fn split(&mut self, line: &[u8]) -> bool {
         self.text.clear();
         self.text.extend_from_slice(line);
-        self.cells.clear();
+        self.text.extend_from_slice(&[0; 8]);
         self.is_cut_in_quotes = false;
+        self.split_tidy(line) || self.split_any(line)
+    }
+
+    /// Looks at eight bytes at a time, which is most of a log's speed. Gives up unless each quote
+    /// stands at the very edge of a cell.
+    #[inline]
+    fn split_tidy(&mut self, line: &[u8]) -> bool {
+        self.cells.clear();
+        let (mut start, mut is_in_quotes, mut quotes) = (0, false, 0);
+        for (index, word) in self.text.as_chunks::<8>().0.iter().enumerate() {
+            let word = u64::from_le_bytes(*word);
+            let mut marks = bytes_equal(word, self.separator) | bytes_equal(word, b'"');
+            while marks != 0 {
+                let at = 8 * index + marks.trailing_zeros() as usize / 8;
+                marks &= marks - 1;
+                if line[at] == b'"' {
+                    let is_at_edge = if is_in_quotes {
+                        line.get(at + 1).is_none_or(|&next| next == self.separator)
+                    } else {
+                        at == start
+                    };
+                    if !is_at_edge {
+                        return false;
+                    }
+                    (is_in_quotes, quotes) = (!is_in_quotes, 1);
+                } else if !is_in_quotes {
+                    self.cells.push((start + quotes..at - quotes, quotes == 1));
+                    (start, quotes) = (at + 1, 0);
+                }
+            }
+        }
+        self.cells.push((start + quotes..line.len() - quotes, quotes == 1));
+        !is_in_quotes
+    }
+
+    fn split_any(&mut self, line: &[u8]) -> bool {
+        self.text.truncate(line.len());
+        self.cells.clear();
         let (mut start, mut at) = (0, 0);
         let mut quoted = None;
         while at < line.len() {
@@ -103,6 +141,13 @@ impl Cells {
     }
 }
 
+/// The top bit of each byte of `word` that equals `byte`.
+fn bytes_equal(word: u64, byte: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+    let difference = word ^ u64::from_le_bytes([byte; 8]);
+    !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS)
+}
+
 /// Lower-case letters and digits only, so that `Time (s)` is `time_s`.
 pub fn title(cell: &[u8]) -> String {
     let kept = cell.iter().filter(|&&byte| byte.is_ascii_alphanumeric() || byte == b'%');
@@ -128,6 +173,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_quick_and_the_general_split_agree(line in "(\"[a,]{0,3}\"|[a,,, \"é]){0,20}") {
+            let (mut quick, mut general) = (Cells::new(b','), Cells::new(b','));
+            general.text = line.clone().into_bytes();
+            prop_assert_eq!(quick.split(line.as_bytes()), general.split_any(line.as_bytes()));
+            prop_assert_eq!(quick.cells, general.cells);
+        }
 
         #[test]
         fn reads_what_the_csv_crate_writes(row in prop::collection::vec("[a\",; \n]{0,6}", 1..6)) {

@@ -12,7 +12,7 @@ const MOST_BYTES_PER_US: i128 = 4_000_000;
 /// Intel's 24-bit counters wrap at 3 to 14 times this many bytes, which a large machine can move in a second.
 const WRAP_STEP: i128 = 1 << 37;
 /// These are megabytes, which no tool rounds to 0.
-const MISSES_UNDER_LOAD: i128 = 50_000;
+const MISSES_UNDER_LOAD: u64 = 50_000;
 
 pub struct Checker<'a> {
     pub names: Names,
@@ -80,7 +80,9 @@ impl<'a> Checker<'a> {
         let mut judge =
             |event: Event| series.events[event as usize].judge(row, event, length_us, name, &mut self.findings);
         let (total, local) = (judge(Event::Total), judge(Event::Local));
-        let mut bytes = [total.bytes, local.bytes];
+        // Both events come from the one counter that is missing.
+        let is_blind = series.events[Event::Total as usize].ongoing == Some(Fault::ZeroUnderLoad);
+        let mut bytes = [total.bytes, local.bytes.filter(|_| !is_blind)];
         if let [Some(total), Some(local)] = bytes
             && local > total
         {
@@ -109,7 +111,7 @@ impl<'a> Checker<'a> {
 }
 
 impl History {
-    #[inline]
+    #[inline(always)]
     fn judge(&mut self, row: &Row, event: Event, length_us: u64, name: &str, findings: &mut Findings) -> Verdict {
         match row.values[event as usize] {
             Value::Absent => Verdict::default(),
@@ -125,6 +127,7 @@ impl History {
         Verdict { bytes: count.try_into().ok(), at_least: 0 }
     }
 
+    #[inline(never)]
     fn examine(&mut self, value: Value, row: &Row, event: Event, length_us: u64, report: Report) -> Verdict {
         let mut lasting = |kind, message: &dyn Fn() -> String| {
             if self.ongoing.replace(kind) != Some(kind) {

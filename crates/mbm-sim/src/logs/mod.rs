@@ -89,8 +89,8 @@ struct Row {
     values: PerEvent<Value>,
     /// How far rounding can have moved the values.
     resolution: u64,
-    occupancy: Option<i128>,
-    cache_misses: Option<i128>,
+    occupancy: Option<u64>,
+    cache_misses: Option<u64>,
 }
 
 impl Row {
@@ -184,22 +184,32 @@ pub fn read(lines: &mut Lines, sink: Sink) -> Result<Summary, LogError> {
     let mut joined = Vec::new();
     while let Some(line) = lines.next_line()? {
         let (number, mut complete) = (line.number, line.complete);
+        // A log that was copied from a bug report.
+        let is_fence = line.text == b"```";
+        // pqos ends each row with one decimal, so a row that ends otherwise may have lost digits.
+        if !complete
+            && matches!(format, Format::PqosCsv | Format::PqosText)
+            && !matches!(line.text, [.., b'.' | b',', _])
+        {
+            checker.warnings.push(format!("line {number} has no ending, so its last value may be cut"));
+        }
         let mut result = parser.line(number, line.text, &mut checker);
         if result.is_err() && parser.is_cut_in_quotes() {
             joined.clear();
             joined.extend_from_slice(line.text);
+            let length = joined.len();
             while let Some(more) = lines.next_line()?.filter(|_| joined.len() < names::LONGEST_NAME) {
                 joined.push(b'\n');
                 joined.extend_from_slice(more.text);
-                complete = more.complete;
                 result = parser.line(number, &joined, &mut checker);
                 if !parser.is_cut_in_quotes() {
                     break;
                 }
             }
-            complete |= joined.contains(&b'\n');
+            complete |= joined.len() > length;
         }
         match result {
+            Err(_) if is_fence => {}
             // A trace is written whole; the other formats come from tools that get killed.
             Err(error) if !complete && format != Format::Trace && error.line == Some(number) => {
                 checker.warnings.push(format!("line {number} is cut short, and was left out"));
@@ -213,12 +223,18 @@ pub fn read(lines: &mut Lines, sink: Sink) -> Result<Summary, LogError> {
 
 fn open(lines: &mut Lines, checker: &mut Checker) -> Result<Opened, LogError> {
     let mut is_empty = true;
+    let mut row_like = None;
     while let Some(line) = lines.next_line()?.filter(|line| line.number <= PREAMBLE_LINES) {
         is_empty &= line.text.trim_ascii().is_empty();
         if let Some((format, mut parser)) = recognise(line.text).map_err(|cause| LogError::at(line.number, cause))? {
+            // perf has no header, so a first row that is damaged must not pass for a title.
+            if let Some(number) = row_like.filter(|_| format == Format::PerfStat) {
+                return Err(LogError::at(number, "expected a row of perf stat: time, value, unit, event and so on"));
+            }
             parser.line(line.number, line.text, checker)?;
             return Ok((format, parser));
         }
+        row_like = row_like.or(perf::resembles_row(line.text).then_some(line.number));
     }
     Err(LogError::whole(match is_empty {
         true => "the file is empty",

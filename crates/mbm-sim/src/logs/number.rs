@@ -32,6 +32,12 @@ impl Numbers {
         self.plain(cell).map_or_else(|| self.formatted(cell), |number| Ok(number.into()))
     }
 
+    /// A number that is of use only if it is readable and not negative.
+    #[inline]
+    pub fn count(self, cell: &[u8]) -> Option<u64> {
+        self.plain(cell).or_else(|| self.formatted(cell).ok()?.try_into().ok())
+    }
+
     /// A time, which cannot be negative.
     #[inline]
     pub fn time(self, cell: &[u8]) -> Result<u64, String> {
@@ -41,7 +47,7 @@ impl Numbers {
     }
 
     /// A count of bytes, or one of the words that stand for none.
-    #[inline]
+    #[inline(always)]
     pub fn value(self, cell: &[u8]) -> Result<Value, String> {
         match self.plain(cell) {
             Some(number) => Ok(Value::Bytes(number.into())),
@@ -50,7 +56,7 @@ impl Numbers {
     }
 
     /// The usual case: a few digits, perhaps with a point.
-    #[inline]
+    #[inline(always)]
     fn plain(self, cell: &[u8]) -> Option<u64> {
         if cell.is_empty() || cell.len() > 19 {
             return None;

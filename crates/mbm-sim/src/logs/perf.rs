@@ -31,17 +31,19 @@ fn is_value(cells: &Cells, column: usize) -> bool {
 
 /// perf's MB is 10^6 bytes, unlike pqos's.
 fn unit_bytes(unit: &[u8]) -> Option<u64> {
-    match unit {
-        b"Bytes" | b"bytes" | b"B" => Some(1),
-        b"KiB" => Some(1 << 10),
-        b"MB" => Some(1_000_000),
-        b"MiB" => Some(1 << 20),
-        _ => None,
-    }
+    let units = [("Bytes", 1), ("B", 1), ("KiB", 1 << 10), ("MB", 1_000_000), ("MiB", 1 << 20)];
+    units.into_iter().find(|(name, _)| unit.eq_ignore_ascii_case(name.as_bytes())).map(|(_, bytes)| bytes)
 }
 
 fn contains(text: &[u8], part: &str) -> bool {
-    text.windows(part.len()).any(|window| window == part.as_bytes())
+    text.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part.as_bytes()))
+}
+
+pub fn resembles_row(line: &[u8]) -> bool {
+    let cells = line.split(|byte| b",;\t|".contains(byte));
+    !line.starts_with(b"#")
+        && cells.filter(|cell| cell.iter().any(u8::is_ascii_digit)).count() >= 3
+        && line.contains(&b'.')
 }
 
 impl Reader {
@@ -101,8 +103,11 @@ impl Reader {
         let known = [("total_bytes", Event::Total), ("local_bytes", Event::Local)]
             .into_iter()
             .find(|known| contains(event, known.0));
-        let Some(unit) = unit_bytes(unit).or(Some(1).filter(|_| unit.is_empty() && (known.is_some() || is_occupancy)))
-        else {
+        let is_ours = known.is_some() || is_occupancy;
+        let Some(unit) = unit_bytes(unit).or((is_ours && unit.is_empty()).then_some(1)) else {
+            if is_ours {
+                return Err(format!("the unit {} is not Bytes, KiB, MB or MiB", shown(unit)));
+            }
             if self.other_events.len() < 4 {
                 self.other_events.insert(String::from_utf8_lossy(event).into_owned());
             }
@@ -111,11 +116,12 @@ impl Reader {
         let value = Numbers::decimal(unit, cells.separator).value(text)?;
 
         // After the event comes the run time, unless -G puts a cgroup there or -r a variance.
-        let after_event = cells.get(self.value + 3);
-        let cgroup =
-            Some(after_event).filter(|cell| cell.iter().any(|byte| !byte.is_ascii_digit()) && !cell.ends_with(b"%"));
+        let [first, second] = [3, 4].map(|offset| cells.get(self.value + offset));
+        let is_percentage = Numbers::decimal(1, b' ').parse(second).is_ok_and(|number| number <= 100);
+        let is_run_time = is_percentage && is_value(cells, self.value + 3);
+        let cgroup = Some(first).filter(|cell| !is_run_time && !cell.is_empty() && !cell.ends_with(b"%"));
         let place = Some(cells.get(1)).filter(|_| self.value > 1);
-        let own_series = Some(event).filter(|_| known.is_none() && !is_occupancy);
+        let own_series = Some(event).filter(|_| !is_ours);
         self.name.clear();
         for part in [cgroup, place, own_series].into_iter().flatten() {
             self.name.extend_from_slice(if self.name.is_empty() { b"" } else { b" " });
@@ -131,7 +137,7 @@ impl Reader {
         }
         let row = &mut self.frame[*place];
         if is_occupancy {
-            row.occupancy = if let Value::Bytes(bytes) = value { Some(bytes) } else { None };
+            row.occupancy = if let Value::Bytes(bytes) = value { bytes.try_into().ok() } else { None };
             return Ok(());
         }
         let event = known.map_or(Event::Total, |known| known.1) as usize;

@@ -83,11 +83,11 @@ impl Columns {
             }
         };
         // These two are only evidence, so a cell that cannot be read is no error.
-        let occupancy = self.occupancy.and_then(|column| Numbers::decimal(10, separator).parse(cell(column)).ok());
+        let occupancy = self.occupancy.and_then(|column| Numbers::decimal(10, separator).count(cell(column)));
         let cache_misses =
             self.misses.filter(|_| total == Value::Bytes(0)).and_then(|column| match cell(column).strip_suffix(b"k") {
-                Some(thousands) => Numbers::decimal(1000, separator).parse(thousands).ok(),
-                None => Numbers::whole(separator).parse(cell(column)).ok(),
+                Some(thousands) => Numbers::decimal(1000, separator).count(thousands),
+                None => Numbers::whole(separator).count(cell(column)),
             });
         Ok(Row { occupancy, cache_misses, ..Row::new(line, group, 0, [total, local]) })
     }

@@ -1,5 +1,11 @@
 //! All of mbm-sim's outside tests, in one binary so that it is linked once.
 
+mod check;
+mod coverage;
+mod known_faults;
+mod plan;
 mod properties;
+mod record;
 mod run;
+mod saved_files;
 mod support;

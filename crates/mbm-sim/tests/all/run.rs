@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{command, mbm, piped};
+use crate::support::{command, fixture, mbm, piped};
 
 const STORED_SCENARIO: &str = "tests/fixtures/scenario-v1.json";
 
@@ -73,7 +73,7 @@ fn every_example_runs() {
 
 #[test]
 fn a_bad_scenario_is_named_with_its_line() {
-    let good = std::fs::read_to_string(format!("{}/{STORED_SCENARIO}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let good = fixture("scenario-v1.json");
     let cases = [
         ("\"width\": 24", "\"width\": 63", "line 3: hardware.width: 63 is not from 1 to 62"),
         ("\"width\": 24", "\"widht\": 24", "line 3: unknown field `widht`"),
@@ -136,4 +136,16 @@ fn outputs_are_checked_before_the_work_and_a_closed_pipe_is_quiet() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn a_scenario_can_name_a_trace_beside_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = folder.path().join("scenario.json");
+    std::fs::write(&scenario, "{\"hardware\": {\"rmids\": 8},\n\"trace\": \"t.csv\"}").unwrap();
+    let args = format!("run {} --json", scenario.display());
+    mbm(&args).refused("scenario.json: line 2: trace:");
+    std::fs::write(folder.path().join("t.csv"), "time_s,group,bytes\n0.5,a,700\n1,a,300\n").unwrap();
+    assert_eq!(mbm(&args).json()["totals"]["total"]["reported_bytes"], 1000);
+    assert_eq!(mbm(&format!("{args} --duration-ms 750")).json()["totals"]["total"]["true_bytes"], 850);
 }

@@ -8,7 +8,7 @@ use mbm_sim::model::engine::{Engine, simulate};
 use mbm_sim::model::outcome::Outcome;
 use mbm_sim::model::scenario::Scenario;
 use mbm_sim::spec::Spec;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Ran {
     pub code: i32,
@@ -62,4 +62,75 @@ pub fn outcome_in(mode: Accounting, description: &Value) -> Outcome {
 
 pub fn outcome(description: &Value) -> Outcome {
     outcome_in(Accounting::Correct, description)
+}
+
+pub fn fixture(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// Each finding of a log as its kind and line.
+pub fn findings(log: impl AsRef<[u8]>) -> Vec<(String, u64)> {
+    let ran = piped("check - --json", log);
+    let listed = |finding: &Value| (finding["kind"].as_str().unwrap().to_owned(), finding["line"].as_u64().unwrap());
+    let findings: Vec<_> = ran.json()["findings"].as_array().unwrap().iter().map(listed).collect();
+    assert_eq!(ran.code, i32::from(!findings.is_empty()));
+    findings
+}
+
+#[track_caller]
+pub fn assert_findings(log: impl AsRef<[u8]>, expected: &[(&str, u64)]) {
+    assert_eq!(findings(log), expected.iter().map(|&(kind, line)| (kind.to_owned(), line)).collect::<Vec<_>>());
+}
+
+/// The rows of a log's repair, which must itself be clean.
+pub fn repaired(log: impl AsRef<[u8]>) -> Vec<String> {
+    let ran = piped("check - --repair -", log);
+    assert!(ran.code < 2, "{}", ran.stderr);
+    assert_findings(&ran.stdout, &[]);
+    ran.stdout.lines().skip(1).map(str::to_owned).collect()
+}
+
+/// A recording of one group's total count in one domain, a sample each second from line 2.
+pub fn recording(counts: &[&str]) -> String {
+    let line = |(sample, count): (usize, &&str)| {
+        let domain = match count.parse::<u64>() {
+            Ok(bytes) => json!({"id": 0, "total_bytes": bytes}),
+            Err(_) => json!({"id": 0, "total_bytes": null, "total_status": count}),
+        };
+        format!("{}\n", json!({"sample": sample, "time_s": sample, "group": "/g", "domains": [domain]}))
+    };
+    "{\"schema\":\"mbm-sim-recording/1\"}\n".to_owned() + &counts.iter().enumerate().map(line).collect::<String>()
+}
+
+/// A folder that stands for a mounted resctrl.
+pub struct Resctrl(pub tempfile::TempDir);
+
+impl Resctrl {
+    pub fn new() -> Self {
+        let tree = Self(tempfile::tempdir().unwrap());
+        tree.write("info/L3_MON/num_rmids", "8");
+        tree.write("info/L3_MON/max_threshold_occupancy", "196608");
+        tree.write(
+            "info/L3_MON/mon_features",
+            "llc_occupancy\nmbm_total_bytes\nmbm_total_bytes_config\nmbm_local_bytes",
+        );
+        tree
+    }
+
+    pub fn path(&self) -> std::path::Display<'_> {
+        self.0.path().display()
+    }
+
+    pub fn write(&self, file: &str, text: &str) {
+        let path = self.0.path().join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, format!("{text}\n")).unwrap();
+    }
+
+    /// Gives a group these total counts, in domains numbered from 0.
+    pub fn totals(&self, group: &str, counts: &[&str]) {
+        for (domain, count) in counts.iter().enumerate() {
+            self.write(&format!("{group}/mon_data/mon_L3_{domain:02}/mbm_total_bytes"), count);
+        }
+    }
 }

@@ -1,0 +1,85 @@
+//! `plan` from outside.
+
+use serde_json::{Value, json};
+
+use crate::support::{Resctrl, mbm, piped};
+
+const SMALL: &str = "plan --groups 40 --duration-ms 60000 --trials 2 --slices-ms 250,1000,5000 --json";
+
+fn policies(plan: &Value) -> Vec<&str> {
+    let mut names: Vec<&str> =
+        plan["options"].as_array().unwrap().iter().map(|option| option["policy"].as_str().unwrap()).collect();
+    names.dedup();
+    names
+}
+
+#[test]
+fn the_answer_is_the_same_on_any_number_of_threads_and_follows_the_seed() {
+    let plan = |flags: &str| mbm(&format!("{SMALL} --rmids 16 --order random {flags}")).json();
+    assert_eq!(plan("--jobs 1"), plan("--jobs 5"));
+    assert_ne!(plan("--jobs 1")["options"], plan("--seed 9")["options"]);
+}
+
+#[test]
+fn the_longest_available_slice_that_meets_the_target_is_recommended() {
+    let plan = |target: &str| mbm(&format!("{SMALL} --rmids 16 --target-error {target}"));
+    let all = plan("99%").json();
+    let options = all["options"].as_array().unwrap();
+    let p95 = |slice_ms: u64| {
+        options.iter().find(|o| o["policy"] == "move-tasks" && o["slice_ms"] == slice_ms).unwrap()["error_p95"]
+            .to_string()
+    };
+    for slice_ms in [250, 1000] {
+        let ran = plan(&p95(slice_ms));
+        let recommended = &ran.json()["recommended"];
+        assert_eq!(
+            (ran.code, &recommended["policy"], &recommended["slice_ms"]),
+            (0, &json!("move-tasks"), &json!(slice_ms))
+        );
+    }
+    // Soft RMIDs would meet it, but no kernel has them.
+    let missed = plan("0.1%");
+    assert_eq!((missed.code, &missed.json()["recommended"]), (1, &Value::Null));
+    assert_eq!(options.last().unwrap()["error_p95"], 0.0);
+    plan("5").refused("as 5% or 0.05");
+}
+
+#[test]
+fn enough_rmids_need_no_rotation() {
+    let recommended = &mbm(&format!("{SMALL} --rmids 41")).json()["recommended"];
+    let facts =
+        ["policy", "slice_ms", "coverage", "longest_blind_ms", "heaviest_found"].map(|key| recommended[key].clone());
+    assert_eq!(facts, [json!("resctrl"), Value::Null, json!(1.0), json!(0), json!(1.0)]);
+}
+
+#[test]
+fn the_cpu_decides_the_policies() {
+    let plan =
+        |cpu: &str| mbm(&format!("plan --groups 4 --duration-ms 2000 --slices-ms 500 --json --cpu {cpu}")).json();
+    assert_eq!(policies(&plan("skylake")), ["resctrl", "perf-rotation", "remake-groups", "move-tasks", "soft-rmids"]);
+    assert_eq!(policies(&plan("turin")), ["resctrl", "remake-groups", "move-tasks", "assigned-counters", "soft-rmids"]);
+    mbm("plan --cpu haswell").refused("occupancy only");
+    mbm("plan --groups 600 --trials 10000 --slices-ms 1").refused("too large");
+}
+
+#[test]
+fn the_machine_can_come_from_a_tree_and_many_groups_from_a_log() {
+    let tree = Resctrl::new();
+    tree.totals(".", &["983040", "1081344", "Unavailable"]);
+    tree.write("info/L3_MON/num_mbm_cntrs", "0=6;1=4");
+    let plan =
+        mbm(&format!("plan tests/fixtures/trace.csv --groups 70 --resctrl {} --slices-ms 50 --json", tree.path()))
+            .json();
+    let hardware = ["rmids", "domains", "bytes_per_count", "threshold_bytes", "assignable_counters"]
+        .map(|key| plan["hardware"][key].clone());
+    assert_eq!(hardware, [8, 3, 98_304, 196_608, 4].map(|number| json!(number)));
+    assert_eq!((&plan["groups"], &plan["options"][0]["coverage"]), (&json!(70), &json!(0.1)));
+    piped("plan - --traffic steady", "time_s,group,bytes\n1,a,5\n").refused("is replayed");
+}
+
+#[test]
+fn the_picture_has_a_point_for_each_slice() {
+    let ran = mbm(&format!("{} --rmids 16 --target-error 99% --svg -", SMALL.replace("--json", "")));
+    assert_eq!(ran.stdout.matches("<title>move-tasks: ").count(), 3);
+    assert!(ran.stdout.contains(">recommended<") && ran.stderr.contains("Recommended: "));
+}

@@ -1,0 +1,110 @@
+//! `record` on folders that stand for resctrl.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Resctrl, assert_findings, command, mbm, piped};
+
+fn lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn every_kind_of_group_and_value_is_recorded() {
+    let tree = Resctrl::new();
+    tree.write("info/L3_MON/mbm_assign_mode", "[mbm_event]\ndefault");
+    tree.write("info/PERF_PKG_MON/num_rmids", "6");
+    tree.totals(".", &["100"]);
+    tree.write("mon_data/mon_L3_00/mon_sub_L3_01/mbm_total_bytes", "60");
+    tree.write("mon_data/mon_PERF_PKG_00/mbm_total_bytes", "1");
+    tree.write("mon_data/mon_L3_117/llc_occupancy", "Error");
+    tree.totals("gold", &["50"]);
+    tree.totals("gold/mon_groups/a \"b\"", &["Unassigned"]);
+    tree.write("half-made/tasks", "");
+
+    let recorded = lines(&mbm(&format!("record {} --count 2 -I 1", tree.path())).stdout);
+    let events = ["llc_occupancy", "mbm_total_bytes", "mbm_local_bytes"];
+    let info = json!({"rmids": 6, "threshold_bytes": 196_608, "events": events, "assign_mode": "mbm_event", "assignable_counters": null});
+    assert_eq!((&recorded[0]["schema"], &recorded[0]["resctrl"]), (&json!("mbm-sim-recording/1"), &info));
+    let names: Vec<_> = recorded[1..].iter().map(|line| line["group"].as_str().unwrap()).collect();
+    assert_eq!(names, ["/", "/gold/mon_groups/a \"b\"", "/gold"].repeat(2));
+    let domains = json!([
+        {"id": 0, "total_bytes": 100, "local_bytes": null, "occupancy_bytes": null},
+        {"id": 117, "total_bytes": null, "local_bytes": null, "occupancy_bytes": null, "occupancy_status": "Error"},
+    ]);
+    assert_eq!(recorded[1]["domains"], domains);
+    assert_eq!(
+        (&recorded[2]["parent"], &recorded[2]["domains"][0]["total_status"]),
+        (&json!("/gold"), &json!("Unassigned"))
+    );
+    assert!(recorded[4]["time_s"].as_f64() > recorded[1]["time_s"].as_f64());
+}
+
+#[test]
+fn groups_come_and_go_and_a_killed_recording_is_clean() {
+    let (tree, spare) = (Resctrl::new(), Resctrl::new());
+    tree.totals(".", &["100"]);
+    spare.totals("job", &["7"]);
+    let mut child = command(&format!("record {} -I 2", tree.path())).spawn().unwrap();
+    let (mut out, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    // Reads until the default group's line follows a line that does, or does not, name the job.
+    let mut wait_for = |job: bool| loop {
+        assert!(out.read_line(&mut text).unwrap() > 0 && text.len() < 1 << 20);
+        let mut last = text.lines().rev();
+        if last.next().unwrap().contains("\"group\":\"/\"") && last.next().unwrap().contains("/job") == job {
+            break;
+        }
+    };
+    let [inside, outside] = [&tree, &spare].map(|tree| tree.0.path().join("job"));
+    for (from, to, job) in [(&outside, &inside, true), (&inside, &outside, false), (&outside, &inside, true)] {
+        std::fs::rename(from, to).unwrap();
+        wait_for(job);
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    out.read_to_string(&mut text).unwrap();
+    assert_findings(&text, &[]);
+    assert_eq!(piped("check - --json", &text).json()["groups"], 2);
+}
+
+#[test]
+fn an_interrupt_ends_the_recording_with_its_summary() {
+    let tree = Resctrl::new();
+    tree.totals(".", &["100"]);
+    let summary = tree.0.path().join("summary.json");
+    let mut child =
+        command(&format!("record {} -I 600000 --export-json {}", tree.path(), summary.display())).spawn().unwrap();
+    let mut out = BufReader::new(child.stdout.take().unwrap());
+    out.read_line(&mut String::new()).unwrap();
+    assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+    let document: Value = serde_json::from_str(&std::fs::read_to_string(summary).unwrap()).unwrap();
+    assert_eq!([&document["samples"], &document["groups"][0]["total"]["bytes"]], [1, 100]);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let tree = Resctrl::new();
+    tree.totals(".", &["100"]);
+    let mut child = command(&format!("record {} -I 1", tree.path())).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
+#[test]
+fn nothing_is_written_without_bandwidth_or_over_a_recording() {
+    let (tree, elsewhere) = (Resctrl::new(), tempfile::tempdir().unwrap());
+    let file = elsewhere.path().join("day.jsonl");
+    let record = |root: std::path::Display| mbm(&format!("record {root} -n 1 -o {}", file.display()));
+    record(elsewhere.path().display()).refused("mount -t resctrl resctrl /sys/fs/resctrl");
+    tree.write("mon_data/mon_L3_00/llc_occupancy", "0");
+    record(tree.path()).refused("does not count bandwidth");
+    assert!(!file.exists());
+    tree.totals(".", &["100"]);
+    assert_eq!(record(tree.path()).code, 0);
+    record(tree.path()).refused("exists");
+    assert_eq!(lines(&std::fs::read_to_string(&file).unwrap()).len(), 2);
+}
