@@ -1,5 +1,6 @@
 //! Our programs beside their peers. Every figure is a ratio from one run on one machine.
 
+mod mbm;
 mod messaging;
 mod pairs;
 mod ratio;
@@ -20,4 +21,5 @@ pub struct Group {
 pub const GROUPS: &[Group] = &[
     // In the order of the report.
     Group { name: "messaging", measure: messaging::measure },
+    Group { name: "mbm-sim", measure: mbm::measure },
 ];
