@@ -1,1 +1,55 @@
-fn main() {}
+//! Counts the part of a program that matters.
+
+mod compare;
+mod counts;
+mod export;
+mod fatal;
+mod list;
+mod messages;
+mod output;
+mod probe;
+mod regions;
+mod run;
+mod selection;
+mod stat;
+mod sys;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use perftally_cli::{Command, Line, Parsed};
+use perftally_report::output::{note, print};
+
+use fatal::Fatal;
+
+fn main() -> ExitCode {
+    let mut args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let rest = || args[1..].to_vec();
+    let result = match args.first().and_then(|word| word.to_str()) {
+        Some("probe") => dispatch(&probe::COMMAND, rest(), probe::main),
+        Some("list") => dispatch(&list::COMMAND, rest(), list::main),
+        Some("compare") => dispatch(&compare::COMMAND, rest(), compare::main).map_err(|fatal| fatal.with_status(2)),
+        Some(regions::EMPTY_REGIONS_FLAG) => regions::run_empty_regions(),
+        first => {
+            if first == Some("stat") {
+                args.remove(0);
+            }
+            stat::refuse_perf_subcommands(&args).and_then(|()| dispatch(&stat::COMMAND, args, stat::main))
+        }
+    };
+    ExitCode::from(result.unwrap_or_else(|fatal| {
+        note(&format!("ctl-stat: {}", fatal.message));
+        fatal.status
+    }))
+}
+
+fn dispatch<K: Copy + Sync>(
+    command: &Command<K>,
+    args: Vec<OsString>,
+    main: fn(Line<K>) -> Result<u8, Fatal>,
+) -> Result<u8, Fatal> {
+    match command.parse(args)? {
+        Parsed::Run(line) => main(line),
+        Parsed::Print(text) => Ok(print(&text).map(|()| 0)?),
+    }
+}

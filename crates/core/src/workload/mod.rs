@@ -29,7 +29,7 @@ pub struct Workload<'a> {
     /// The program, which is looked up in `PATH`, and its arguments.
     pub command: &'a [OsString],
     /// Added to the tool's own environment.
-    pub environment: Vec<(&'a str, OsString)>,
+    pub environment: Vec<(&'static str, OsString)>,
     /// Replacements for standard input, output and error.
     pub standard_streams: [Option<BorrowedFd<'a>>; 3],
     /// Turns address-space randomisation off.

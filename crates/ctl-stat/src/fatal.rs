@@ -1,0 +1,42 @@
+//! An error that ends the program.
+
+use perftally_cli::UsageError;
+
+/// ctl-stat's own failures, as `env` and `timeout` report theirs.
+pub const OWN_FAILURE: u8 = 125;
+
+#[derive(Debug)]
+pub struct Fatal {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Fatal {
+    pub fn with_status(self, status: u8) -> Fatal {
+        Fatal { status, ..self }
+    }
+}
+
+impl From<String> for Fatal {
+    fn from(message: String) -> Fatal {
+        Fatal { status: OWN_FAILURE, message }
+    }
+}
+
+impl From<&str> for Fatal {
+    fn from(message: &str) -> Fatal {
+        message.to_owned().into()
+    }
+}
+
+impl From<UsageError> for Fatal {
+    fn from(error: UsageError) -> Fatal {
+        error.0.into()
+    }
+}
+
+impl From<perftally_core::Error> for Fatal {
+    fn from(error: perftally_core::Error) -> Fatal {
+        error.to_string().into()
+    }
+}

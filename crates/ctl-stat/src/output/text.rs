@@ -1,0 +1,158 @@
+//! The report for people, in the columns of perf 6.12.
+
+use perftally_core::event::Event;
+use perftally_core::evlist::FailureKind;
+use perftally_report::text::printable;
+
+use super::row::{RUSAGE_MARK, Row, Stamp, seconds};
+use super::{Layout, Numerals};
+use crate::counts::{Metric, Unit, UnitKind};
+use crate::stat::Summary;
+
+const METRIC_WIDTH: usize = 38;
+
+pub struct Text {
+    pub numerals: Numerals,
+    unit_width: usize,
+}
+
+fn id_width(kind: UnitKind) -> usize {
+    match kind {
+        UnitKind::Cache => 22,
+        UnitKind::Cluster => 20,
+        UnitKind::Core => 18,
+        UnitKind::Die => 12,
+        _ => 6,
+    }
+}
+
+pub fn title(out: &mut String, title: &str, runs: u64) {
+    let runs = if runs > 1 { format!(" ({runs} runs)") } else { String::new() };
+    *out += &format!("\n Performance counter stats for {}{runs}:\n\n", printable(title));
+}
+
+/// The columns before the value.
+pub fn prefix(stamp: Stamp, unit: &Unit, cpus: usize) -> String {
+    let time = if let Stamp::Interval(time) = stamp { format!("{:>16} ", seconds(time)) } else { String::new() };
+    let (label, width) = (printable(&unit.label), id_width(unit.kind));
+    match (unit.kind, label.rsplit_once('-')) {
+        (UnitKind::All, _) => time,
+        (UnitKind::Thread, Some((name, tid))) => format!("{time}{name:>16}-{tid:<7} "),
+        (UnitKind::Cpu, _) => format!("{time}{label:<width$} "),
+        _ => format!("{time}{label:<width$} {cpus:>4} "),
+    }
+}
+
+/// The titles of those columns, in an interval's header.
+pub fn prefix_header(kind: UnitKind) -> String {
+    let (name, width) = (kind.name(), id_width(kind));
+    let unit = match kind {
+        UnitKind::All => String::new(),
+        UnitKind::Thread => format!("{:>16}-{:<7} ", "comm", "pid"),
+        UnitKind::Cpu => format!("{name:<width$} "),
+        _ => format!("{name:<width$} cpus "),
+    };
+    format!("#{:>15} {unit}", "time")
+}
+
+impl Text {
+    pub fn new(events: &[Event], numerals: Numerals) -> Text {
+        Text { numerals, unit_width: events.iter().map(|event| event.unit.len()).fold(4, usize::max) }
+    }
+
+    pub fn interval_header(&self, out: &mut String, kind: UnitKind) {
+        *out +=
+            &format!("{}{:>18} {:>width$} events\n", prefix_header(kind), "counts", "unit", width = self.unit_width);
+    }
+
+    /// Eight columns wide.
+    pub fn metric_value(&self, metric: &Metric) -> String {
+        let value = self.numerals.fixed(metric.value, metric.decimals);
+        match metric.decimals {
+            3 => format!("{value:>8}"),
+            _ => format!("{value:>7}{}", if metric.is_percent { '%' } else { ' ' }),
+        }
+    }
+
+    pub fn row(&self, out: &mut String, stamp: Stamp, row: &Row) {
+        let value = match row.count {
+            Ok(count) => self.numerals.grouped(count.value, row.decimals),
+            Err(FailureKind::Denied) => "<denied>".to_owned(),
+            Err(_) => row.machine_value(0),
+        };
+        let before = prefix(stamp, row.unit, row.cpus);
+        let cgroup = row.cgroup.map_or(String::new(), |name| format!(" {:<16}", printable(name)));
+        let counted = format!(
+            "{value:>18} {:<width$} {:<32}{cgroup}",
+            row.value_unit,
+            printable(&row.name),
+            width = self.unit_width
+        );
+        let mark = if row.is_from_rusage() { format!(" {RUSAGE_MARK}") } else { String::new() };
+        let mut metrics =
+            row.metrics.iter().map(|metric| format!(" # {} {}{mark}", self.metric_value(metric), metric.unit));
+        let first = metrics.next().unwrap_or_else(|| if mark.is_empty() { String::new() } else { format!(" #{mark}") });
+        *out += &format!("{before}{counted}{first:<METRIC_WIDTH$}");
+        for further in metrics {
+            *out += &format!("\n{before}{:width$}{further:<METRIC_WIDTH$}", "", width = counted.chars().count());
+        }
+        let (spread, _, percent_running) = row.statistics();
+        *out += &self.spread(spread);
+        if percent_running < 99.995 {
+            *out += &format!("  ({}%)", self.numerals.fixed(percent_running, 2));
+        }
+        out.push('\n');
+    }
+
+    fn spread(&self, percent: f64) -> String {
+        if percent == 0.0 { String::new() } else { format!("  ( +-{:>6}% )", self.numerals.fixed(percent, 2)) }
+    }
+
+    pub fn footer(&self, out: &mut String, summary: &Summary, layout: &Layout) {
+        let seconds = |nanoseconds: f64, decimals: usize| self.numerals.fixed(nanoseconds / 1e9, decimals);
+        if !summary.cells.is_empty() {
+            out.push('\n');
+        }
+        let (elapsed, error) = (summary.elapsed_ns.value(), summary.elapsed_ns.standard_error());
+        // Two more than it takes to reach the error's first digit.
+        let decimals = error.map_or(9, |error| ((-(error / 1e9).log10()).ceil().clamp(0.0, 7.0) as usize) + 2);
+        if let Some(error) = error {
+            self.table(out, summary, decimals);
+            let spread = self.spread(summary.elapsed_ns.spread().unwrap_or(0.0));
+            *out += &format!(
+                " {:>17} +- {} seconds time elapsed{spread}\n",
+                seconds(elapsed, decimals),
+                seconds(error, decimals)
+            );
+        } else {
+            *out += &format!(" {:>17} seconds time elapsed\n", seconds(elapsed, decimals));
+        }
+        if let Some((enabled, windows)) = summary.windows {
+            let plural = if windows == 1.0 { "" } else { "s" };
+            let windows = self.numerals.fixed(windows, if windows.fract() == 0.0 { 0 } else { 1 });
+            *out += &format!(" {:>17} seconds enabled, in {windows} window{plural}\n", seconds(enabled, decimals));
+        }
+        if let Some(usage) = summary.usage.filter(|_| layout.shows_usage && error.is_none()) {
+            let [user, system] = [usage.user, usage.system].map(|time| seconds(time.as_nanos() as f64, 9));
+            *out += &format!("\n {user:>17} seconds user\n {system:>17} seconds sys\n\n");
+        }
+        out.push('\n');
+    }
+
+    fn table(&self, out: &mut String, summary: &Summary, decimals: usize) {
+        if summary.each_elapsed_ns.is_empty() {
+            return;
+        }
+        let mean = summary.elapsed_ns.value() / 1e9;
+        let indent = " ".repeat(18usize.saturating_sub(self.numerals.fixed(mean, decimals).len()));
+        *out += &format!("{indent}# Table of individual measurements:\n");
+        for time in summary.each_elapsed_ns.iter().map(|&time| time as f64 / 1e9) {
+            // One mark, and one more for each 5% away from the mean.
+            let marks = "#".repeat(1 + ((time - mean).abs() / time * 20.0).min(80.0) as usize);
+            let (sign, distance) =
+                (if time < mean { '-' } else { '+' }, self.numerals.fixed((time - mean).abs(), decimals));
+            *out += &format!(" {:>17} ({sign}{distance}) {marks}\n", self.numerals.fixed(time, decimals));
+        }
+        *out += &format!("\n{indent}# Final result:\n");
+    }
+}

@@ -1,0 +1,132 @@
+//! The memory that a workload's markers add into. It is only ever copied, never mapped, on this side.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+
+use nix::fcntl::{FcntlArg, SealFlag, fcntl};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use perftally_core::event::Event;
+use perftally_core::evlist::{Evlist, Failure};
+use perftally_region::internal::{self, Column, MAX_COLUMNS, Shape, TABLE_VARIABLE};
+use perftally_report::output::cause;
+
+use super::tree::{self, Placement, Source};
+use super::{MOST_PATHS, MOST_THREAD_PATHS, Origin, Region};
+use crate::counts::stand_in;
+use crate::fatal::Fatal;
+use crate::messages::Messages;
+use crate::run::Plan;
+
+/// A larger group may open, yet never get its slots while a watchdog holds one.
+const HARDWARE_GROUP_SIZE: usize = 4;
+
+pub struct SharedTable {
+    file: File,
+    shape: Shape,
+    placements: Vec<Placement>,
+}
+
+fn failed(error: impl Into<std::io::Error>) -> Fatal {
+    format!("the regions' shared memory: {}", cause(&error.into())).into()
+}
+
+pub(super) fn too_many_events() -> Failure {
+    Failure::not_counted(format!("regions count at most {MAX_COLUMNS} events"))
+}
+
+impl SharedTable {
+    pub fn create() -> Result<SharedTable, Fatal> {
+        let fd =
+            memfd_create("perftally-regions", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING).map_err(failed)?;
+        Ok(SharedTable {
+            file: fd.into(),
+            shape: Shape { columns: 0, capacity: 0, per_thread: false },
+            placements: Vec::new(),
+        })
+    }
+
+    /// A path survives launchers that close descriptors, and leaves no file behind.
+    pub fn variable(&self) -> (&'static str, OsString) {
+        (TABLE_VARIABLE, format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into())
+    }
+
+    /// Asks the workload's threads to count each event as `evlist` does.
+    pub fn describe(&mut self, events: &[Event], evlist: &Evlist, per_thread: bool) -> Result<(), Fatal> {
+        let mut columns = Columns::default();
+        self.placements =
+            events.iter().enumerate().map(|(position, event)| columns.place(event, position, evlist)).collect();
+        let capacity = if per_thread { MOST_THREAD_PATHS } else { MOST_PATHS };
+        self.shape = Shape { columns: columns.all.len(), capacity, per_thread };
+        let header: Vec<u8> = self.shape.first_words(&columns.all).into_iter().flat_map(u64::to_ne_bytes).collect();
+        self.file.set_len((self.shape.words() * size_of::<u64>()) as u64).map_err(failed)?;
+        self.file.write_all_at(&header, 0).map_err(failed)?;
+        let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SEAL;
+        fcntl(&self.file, FcntlArg::F_ADD_SEALS(seals)).map(drop).map_err(failed)
+    }
+
+    pub fn collect(&self, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Result<Vec<Region>, Fatal> {
+        let mut words = Vec::with_capacity(self.shape.words());
+        let mut chunk = vec![0; 1 << 16];
+        while words.len() < self.shape.words() {
+            let chunk = &mut chunk[..((self.shape.words() - words.len()) * size_of::<u64>()).min(1 << 16)];
+            self.file.read_exact_at(chunk, size_of_val(&words[..]) as u64).map_err(failed)?;
+            words.extend(chunk.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
+        }
+        let source = Source { origin: Origin::Marker, shape: self.shape, placements: &self.placements };
+        let regions = tree::regions(&words, &source, plan, evlist, messages);
+        if regions.is_empty() {
+            messages.warn("no marker ran: the command must be linked with perftally-region, keep its environment, and run as this user");
+        }
+        Ok(regions)
+    }
+}
+
+#[derive(Default)]
+struct Columns<'a> {
+    all: Vec<Column>,
+    /// For each pair of braces and PMU, the group that is being filled and its size.
+    filling: BTreeMap<(Option<usize>, Option<&'a str>), (u64, usize)>,
+}
+
+impl<'a> Columns<'a> {
+    fn place(&mut self, event: &'a Event, position: usize, evlist: &Evlist) -> Placement {
+        let first = self.all.len();
+        let follows_a_thread = event.cgroup.is_none()
+            && event.filter.is_none()
+            && !event.snapshot
+            && !event.parts.iter().any(|part| part.machine_wide);
+        match evlist.setting(position) {
+            _ if first + event.parts.len() > MAX_COLUMNS => Placement::Absent(too_many_events()),
+            _ if !follows_a_thread => {
+                Placement::Absent(Failure::not_counted("markers cannot count filtered, cgroup or machine-wide events"))
+            }
+            Err(failure) => stand_in(event, failure).map_or(Placement::Absent(failure.clone()), |field| {
+                self.all.push(Column { source: internal::Source::Usage(field), group: 0 });
+                Placement::Rusage(first)
+            }),
+            Ok(setting) => {
+                for (attr, part) in
+                    setting.attrs.iter().zip(&event.parts).filter_map(|(attr, part)| Some(((*attr)?, part)))
+                {
+                    let group =
+                        if attr.is_software() { 0 } else { self.hardware_group(event.group, part.pmu.as_deref()) };
+                    self.all.push(Column { source: internal::Source::Perf(attr), group });
+                }
+                Placement::Counters(first..self.all.len())
+            }
+        }
+    }
+
+    fn hardware_group(&mut self, braces: Option<usize>, pmu: Option<&'a str>) -> u64 {
+        let fresh = (self.all.len() as u64 + 1, 0);
+        let filling = self.filling.entry((braces, pmu)).or_insert(fresh);
+        if braces.is_none() && filling.1 == HARDWARE_GROUP_SIZE {
+            *filling = fresh;
+        }
+        filling.1 += 1;
+        filling.0
+    }
+}

@@ -1,0 +1,185 @@
+//! Acts on the commands of the control channel.
+
+use perftally_core::ctl::{Command, Listing, Message, Server};
+use perftally_core::event::Event;
+use perftally_core::evlist::Evlist;
+use perftally_region::internal::Edge;
+
+use super::meter::Meter;
+use super::{Plan, Start, wait};
+use crate::messages::Messages;
+use crate::regions::{ControlRegions, Region};
+
+/// Enough reads to empty a pipe, and few enough that an endless writer cannot hold up the report.
+const LAST_READS: usize = 1024;
+
+pub struct Commands<'a> {
+    plan: &'a Plan<'a>,
+    /// What `enable` and `disable` have asked for each event or, with no events, for the clock.
+    wanted: Vec<bool>,
+    /// `wanted`, overruled by open regions and by `stop`.
+    is_on: Vec<bool>,
+    has_been_switched: bool,
+    regions: Option<ControlRegions>,
+    inbox: Vec<Message>,
+    pub is_stopped: bool,
+    pub named_unknown_event: bool,
+}
+
+impl<'a> Commands<'a> {
+    pub fn new(plan: &'a Plan) -> Commands<'a> {
+        let wanted = vec![plan.start == Start::AtOnce; plan.events.len().max(1)];
+        Commands {
+            plan,
+            is_on: wanted.clone(),
+            wanted,
+            has_been_switched: false,
+            regions: None,
+            inbox: Vec::new(),
+            is_stopped: false,
+            named_unknown_event: false,
+        }
+    }
+
+    /// Runs and answers what can be read or, after a silence, what was left unterminated.
+    pub fn serve(&mut self, server: &mut Server, is_readable: bool, meter: &mut Meter, messages: &mut Messages) {
+        let mut inbox = std::mem::take(&mut self.inbox);
+        if is_readable {
+            server.receive(&mut inbox);
+        } else {
+            inbox.extend(server.flush());
+        }
+        for message in inbox.drain(..) {
+            match &message {
+                Message::Command(command) => self.act(command, meter, messages),
+                Message::Refused(cause) => messages.warn(format!("control: {cause}")),
+            }
+            if let Err(error) = server.reply(&message) {
+                messages.warn(format!("control: {error}"));
+            }
+        }
+        self.inbox = inbox;
+    }
+
+    /// Runs the commands that were written before the end, so that none is left for the next run.
+    pub fn drain(&mut self, server: &mut Server, meter: &mut Meter, messages: &mut Messages) {
+        for _ in 0..LAST_READS {
+            if !server.descriptor().is_some_and(wait::is_readable) {
+                break;
+            }
+            self.serve(server, true, meter, messages);
+        }
+        self.serve(server, false, meter, messages);
+    }
+
+    pub fn enable_all(&mut self, meter: &mut Meter, messages: &Messages) {
+        self.wanted.fill(true);
+        self.has_been_switched = true;
+        self.apply(meter, false);
+        messages.detail("Events enabled");
+    }
+
+    fn act(&mut self, command: &Command, meter: &mut Meter, messages: &mut Messages) {
+        match command {
+            Command::Enable(name) => {
+                if self.plan.start == Start::AtOnce && !self.has_been_switched {
+                    messages.warn("control: 'enable' came while counting was already on, so all before it is counted too; add -D -1");
+                }
+                self.want(name.as_deref(), true, meter, messages);
+            }
+            Command::Disable(name) => self.want(name.as_deref(), false, meter, messages),
+            Command::Stop => {
+                self.is_stopped = true;
+                self.apply(meter, false);
+            }
+            Command::Begin(label) if !self.is_stopped => self.mark(Edge::Begin, label, meter),
+            Command::End(label) if !self.is_stopped => self.mark(Edge::End, label, meter),
+            Command::Evlist(listing) => {
+                list(&self.plan.events, &meter.evlist, *listing).for_each(|line| messages.show(&line))
+            }
+            _ => {}
+        }
+    }
+
+    fn want(&mut self, name: Option<&str>, is_on: bool, meter: &mut Meter, messages: &mut Messages) {
+        self.has_been_switched = true;
+        let events = &self.plan.events;
+        if let Some(name) = name {
+            let exact: Vec<usize> = (0..events.len()).filter(|&event| events[event].name == name).collect();
+            let by_alias = (0..events.len()).filter(|&event| events[event].aliases().iter().any(|alias| alias == name));
+            let named = if exact.is_empty() { by_alias.collect() } else { exact };
+            if named.is_empty() {
+                self.named_unknown_event = true;
+                return messages.warn(format!("control: no event is called '{name}'"));
+            }
+            for (position, event) in events.iter().enumerate() {
+                if named
+                    .iter()
+                    .any(|&other| other == position || (event.group.is_some() && event.group == events[other].group))
+                {
+                    self.wanted[position] = is_on;
+                }
+            }
+        } else {
+            self.wanted.fill(is_on);
+        }
+        self.apply(meter, false);
+        messages.detail(if is_on { "Events enabled" } else { "Events disabled" });
+    }
+
+    /// Returns whether the counters were read.
+    fn apply(&mut self, meter: &mut Meter, is_in_region: bool) -> bool {
+        let is_in_region = is_in_region || self.regions.as_ref().is_some_and(ControlRegions::is_open);
+        self.is_on
+            .iter_mut()
+            .zip(&self.wanted)
+            .for_each(|(is_on, &wanted)| *is_on = (wanted || is_in_region) && !self.is_stopped);
+        meter.switch(&self.is_on[..self.plan.events.len()], self.is_on.contains(&true))
+    }
+
+    fn mark(&mut self, edge: Edge, label: &str, meter: &mut Meter) {
+        let mut regions = self.regions.take().unwrap_or_else(|| ControlRegions::new(self.plan.events.len()));
+        if !self.apply(meter, edge == Edge::Begin || regions.is_open()) {
+            meter.read();
+        }
+        regions.mark(edge, label, &meter.evlist, meter.elapsed());
+        self.regions = Some(regions);
+        self.apply(meter, false);
+    }
+
+    pub fn regions(&self, evlist: &Evlist, messages: &mut Messages) -> Vec<Region> {
+        self.regions.as_ref().map_or(Vec::new(), |regions| regions.collect(self.plan, evlist, messages))
+    }
+}
+
+/// What the kernel was asked for, or why it refused.
+pub fn describe(evlist: &Evlist, event: usize) -> String {
+    let setting = match evlist.setting(event) {
+        Ok(setting) => setting,
+        Err(failure) => return failure.reason.clone(),
+    };
+    let parts = setting.attrs.iter().flatten().map(|attr| {
+        let [config, config1, config2, _] = attr.config;
+        format!(
+            "type: {}, config: {config:#x}, config1: {config1:#x}, config2: {config2:#x}, scope: {}",
+            attr.kind,
+            attr.scope()
+        )
+    });
+    parts.reduce(|all, part| format!("{all}; {part}")).unwrap_or_else(|| "measured by the tool".to_owned())
+}
+
+fn list(events: &[Event], evlist: &Evlist, listing: Listing) -> impl Iterator<Item = String> {
+    let lines: Vec<String> = match listing {
+        Listing::Groups => (events.chunk_by(|event, next| event.group.is_some() && event.group == next.group))
+            .map(|group| (group[0].group, group.iter().map(|event| event.name.as_str()).collect::<Vec<_>>().join(",")))
+            .map(|(group, names)| if group.is_some() { format!("{{{names}}}") } else { names })
+            .collect(),
+        Listing::Verbose => {
+            events.iter().enumerate().map(|(at, event)| format!("{}: {}", event.name, describe(evlist, at))).collect()
+        }
+        Listing::Frequencies => events.iter().map(|event| format!("{}: sample_period=0", event.name)).collect(),
+        _ => events.iter().map(|event| event.name.clone()).collect(),
+    };
+    lines.into_iter()
+}

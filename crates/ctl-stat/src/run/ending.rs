@@ -1,0 +1,141 @@
+//! When a run is over, and how its workload is brought to an end.
+
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use perftally_core::signals::Interrupt;
+use perftally_core::target::Target;
+use perftally_core::workload::{Ending, ExitWatch, Running, Usage};
+use perftally_report::text::printable;
+
+use super::Plan;
+use crate::fatal::Fatal;
+
+/// From SIGTERM to SIGKILL, for a workload that the tool itself ends.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct Lifetime {
+    workload: Option<Running>,
+    ending: Option<Ending>,
+    /// Without a workload, the run lasts until these are gone.
+    watches: Vec<ExitWatch>,
+    is_over: bool,
+    timeout: Option<Duration>,
+    /// The timeout, and after that the end of the grace time.
+    deadline: Option<Instant>,
+    was_cut_short: bool,
+    intervals_left: Option<u64>,
+}
+
+impl Lifetime {
+    pub fn new(plan: &Plan, target: &Target) -> Result<Lifetime, Fatal> {
+        let mut watches = Vec::new();
+        if let (Target::Tasks { processes, threads }, []) = (target, &plan.command[..]) {
+            // Names a task that does not exist.
+            target.places(&perftally_core::machine::Machine::host())?;
+            // `-p` accepts a thread's id too.
+            let of_processes = processes.iter().map(|&pid| ExitWatch::process(pid).or_else(|_| ExitWatch::thread(pid)));
+            watches =
+                of_processes.chain(threads.iter().map(|&tid| ExitWatch::thread(tid))).collect::<Result<_, _>>()?;
+        }
+        Ok(Lifetime {
+            workload: None,
+            ending: None,
+            watches,
+            is_over: false,
+            timeout: plan.timeout,
+            deadline: None,
+            was_cut_short: false,
+            intervals_left: plan.interval_count,
+        })
+    }
+
+    pub fn start(&mut self, now: Instant, workload: Option<Running>) {
+        self.deadline = self.timeout.map(|timeout| now + timeout);
+        self.workload = workload;
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    pub fn was_cut_short(&self) -> bool {
+        self.was_cut_short
+    }
+
+    pub fn has_printed_enough(&self) -> bool {
+        self.intervals_left == Some(0)
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    pub fn watches(&self) -> &[ExitWatch] {
+        &self.watches
+    }
+
+    /// `stop` ends a run that has no workload to wait for.
+    pub fn stop_if(&mut self, is_stopped: bool) {
+        self.is_over |= is_stopped && self.workload.is_none();
+    }
+
+    /// A workload goes on even when nobody reads the intervals.
+    pub fn count_interval(&mut self, has_reader: bool) {
+        self.intervals_left = self.intervals_left.map(|left| left - 1);
+        self.stop_if(!has_reader);
+        if self.has_printed_enough() {
+            self.cut_short();
+        }
+    }
+
+    fn cut_short(&mut self) {
+        let Some(workload) = &mut self.workload else { return self.is_over = true };
+        workload.end_with(if self.was_cut_short { libc::SIGKILL } else { libc::SIGTERM });
+        self.deadline = (!self.was_cut_short).then(|| Instant::now() + GRACE);
+        self.was_cut_short = true;
+    }
+
+    /// The workload decides how to end; only a second request that did not come from a key is final.
+    pub fn pass_on(&mut self, interrupt: Interrupt, is_repeated: bool) {
+        let Some(workload) = &mut self.workload else { return self.is_over = true };
+        if interrupt.from_keyboard {
+            return;
+        }
+        match interrupt.signal {
+            _ if is_repeated => workload.end_with(libc::SIGKILL),
+            _ if interrupt.was_ignored => workload.end_with(libc::SIGTERM),
+            signal => workload.end_with(signal),
+        }
+    }
+
+    pub fn update(&mut self, had_signal: bool, exits: &[bool]) -> Result<(), Fatal> {
+        let is_due = self.deadline.is_some_and(|deadline| deadline <= Instant::now());
+        if let Some(workload) = self.workload.as_mut().filter(|_| had_signal || is_due) {
+            self.ending = workload.try_wait()?;
+            self.is_over |= self.ending.is_some();
+        }
+        if exits.contains(&true) {
+            let mut exits = exits.iter();
+            self.watches.retain(|_| exits.next() == Some(&false));
+            self.is_over |= self.watches.is_empty();
+        }
+        if is_due && !self.is_over {
+            self.cut_short();
+        }
+        Ok(())
+    }
+
+    pub fn outcome(&self, plan: &Plan) -> Result<Option<(ExitStatus, Usage)>, Fatal> {
+        let failed = |status, cause: &str| Fatal {
+            status,
+            message: format!("{}: {cause}", printable(&plan.command[0].to_string_lossy())),
+        };
+        match &self.ending {
+            None => Ok(None),
+            Some(Ending::Ran { status, usage }) => Ok(Some((*status, *usage))),
+            Some(Ending::NotExecutable(cause)) => Err(failed(126, &format!("cannot be executed: {cause}"))),
+            Some(_) => Err(failed(127, "command not found")),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Builds the event list from the flags that shape it, in the order they were given.
+
+use std::fs;
+use std::path::Path;
+
+use perftally_core::event::{self, Event};
+use perftally_core::machine::Machine;
+
+use crate::fatal::Fatal;
+
+/// What each `-d` adds.
+const DETAIL: [&str; 3] = [
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+];
+
+pub struct Selection {
+    machine: Machine,
+    pub events: Vec<Event>,
+    /// Where the events of the last `-e` start.
+    last_list: usize,
+    cgroups: Vec<String>,
+}
+
+impl Selection {
+    pub fn new() -> Selection {
+        Selection { machine: Machine::host(), events: Vec::new(), last_list: 0, cgroups: Vec::new() }
+    }
+
+    pub fn add(&mut self, list: &str) -> Result<(), Fatal> {
+        self.last_list = self.events.len();
+        Ok(event::parse(list, &self.machine, &mut self.events)?)
+    }
+
+    /// perf's default events, unless some were named.
+    pub fn or_defaults(&mut self, counts_cpus: bool) -> Result<(), Fatal> {
+        if !self.events.is_empty() {
+            return Ok(());
+        }
+        let clock = if counts_cpus { "cpu-clock" } else { "task-clock" };
+        let is_offered = |name: &&str| Path::new("/sys/bus/event_source/devices/cpu/events").join(name).exists();
+        let stalls = ["stalled-cycles-frontend", "stalled-cycles-backend"].into_iter().filter(is_offered);
+        let first = [clock, "context-switches", "cpu-migrations", "page-faults", "cycles"];
+        let names: Vec<&str> =
+            first.into_iter().chain(stalls).chain(["instructions", "branches", "branch-misses"]).collect();
+        self.add(&names.join(","))
+    }
+
+    pub fn add_detail(&mut self, level: usize) -> Result<(), Fatal> {
+        DETAIL.iter().take(level).try_for_each(|list| self.add(list))
+    }
+
+    /// Filters the tracepoints that end the last list. Several filters must all hold.
+    pub fn filter(&mut self, filter: &str) -> Result<(), Fatal> {
+        let last = &mut self.events[self.last_list..];
+        if !last.last().is_some_and(Event::is_tracepoint) {
+            return Err("--filter must follow a -e that ends with a tracepoint".into());
+        }
+        for event in last.iter_mut().rev().take_while(|event| event.is_tracepoint()) {
+            event.filter =
+                Some(event.filter.take().map_or(filter.to_owned(), |earlier| format!("({earlier}) && ({filter})")));
+        }
+        Ok(())
+    }
+
+    pub fn add_cgroups(&mut self, list: &str) {
+        self.cgroups.extend(list.split(',').map(str::to_owned));
+    }
+
+    pub fn has_cgroups(&self) -> bool {
+        !self.cgroups.is_empty()
+    }
+
+    /// The nth cgroup goes to the nth event, and a single one to all. An empty name means none.
+    pub fn assign_cgroups(&mut self) -> Result<(), Fatal> {
+        if self.cgroups.len() > self.events.len().max(1) {
+            let (cgroups, events) = (self.cgroups.len(), self.events.len());
+            return Err(format!(
+                "-G names {cgroups} cgroups for {events} events; --for-each-cgroup counts each event in each"
+            )
+            .into());
+        }
+        for (position, event) in self.events.iter_mut().enumerate() {
+            let name = self.cgroups.get(if self.cgroups.len() == 1 { 0 } else { position });
+            event.cgroup = name.filter(|name| !name.is_empty()).cloned();
+        }
+        Ok(())
+    }
+
+    /// Repeats the whole list for each cgroup. A name with pattern characters is a regular expression.
+    pub fn repeat_for_cgroups(&mut self, list: &str) -> Result<(), Fatal> {
+        let mut names: Vec<String> = Vec::new();
+        for item in list.split(',').filter(|item| !item.is_empty()) {
+            let root = self.machine.cgroup_root()?;
+            let is_pattern = item.contains(['{', '}', '[', ']', '(', ')', '|', '*', '+', '?', '^', '$']);
+            let found = if is_pattern { matching_cgroups(&root, item)? } else { vec![item.to_owned()] };
+            names.extend(found.into_iter().filter(|name| !names.contains(name)).collect::<Vec<_>>());
+        }
+        if names.is_empty() {
+            return Err(format!("--for-each-cgroup '{list}': no cgroup matches").into());
+        }
+        let originals = std::mem::take(&mut self.events);
+        for name in names {
+            let offset = self.events.len();
+            for mut event in originals.iter().cloned() {
+                (event.cgroup, event.group) = (Some(name.clone()), event.group.map(|group| group + offset));
+                self.events.push(event);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps, of each hybrid event, the part for one kind of core.
+    pub fn keep_core_kind(&mut self, kind: &str) -> Result<(), Fatal> {
+        let names = [kind.to_owned(), format!("cpu_{kind}")];
+        if !names.iter().any(|name| Path::new("/sys/bus/event_source/devices").join(name).join("cpus").exists()) {
+            return Err(format!("--cputype '{kind}': this machine has no such kind of core").into());
+        }
+        for event in self.events.iter_mut().filter(|event| event.is_hybrid() && event.parts.len() > 1) {
+            event.parts.retain(|part| part.pmu.as_ref().is_some_and(|pmu| names.contains(pmu)));
+        }
+        self.events.retain(|event| event.tool.is_some() || !event.parts.is_empty());
+        Ok(())
+    }
+
+    /// Makes an event of each PMU's part, named after its PMU.
+    pub fn split_by_pmu(&mut self) {
+        for event in std::mem::take(&mut self.events) {
+            if event.parts.len() < 2 {
+                self.events.push(event);
+                continue;
+            }
+            for part in &event.parts {
+                let pmu = part.pmu.as_deref().unwrap_or_default();
+                let mut own = event.clone();
+                own.name = match (event.name.split_once('/'), event.name.split_once(':')) {
+                    (Some((_, terms)), _) => format!("{pmu}/{terms}"),
+                    (None, Some((name, modifiers))) => format!("{pmu}/{name}/{modifiers}"),
+                    (None, None) => format!("{pmu}/{}/", event.name),
+                };
+                // A kernel group holds one PMU, so the braces cannot hold once their members are split.
+                (own.parts, own.group) = (vec![part.clone()], None);
+                self.events.push(own);
+            }
+        }
+    }
+}
+
+fn matching_cgroups(root: &Path, pattern: &str) -> Result<Vec<String>, Fatal> {
+    let expression =
+        regex_lite::Regex::new(pattern).map_err(|error| format!("--for-each-cgroup '{pattern}': {error}"))?;
+    let (mut names, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        pending.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
+        let name =
+            folder.strip_prefix(root).ok().and_then(Path::to_str).map(|name| if name.is_empty() { "/" } else { name });
+        names.extend(name.filter(|name| expression.is_match(name)).map(str::to_owned));
+    }
+    names.sort();
+    Ok(names)
+}
