@@ -41,7 +41,8 @@ fn open(request: &Request, leader: RawFd) -> Result<OwnedFd, Errno> {
     let mut builder = builder(&request.attr);
     builder.enabled(!request.disabled).inherit(request.inherit).enable_on_exec(request.enable_on_exec);
     let group = if request.group_read { ReadFormat::GROUP } else { ReadFormat::empty() };
-    builder.read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING | group);
+    // The builder's own setter would add each member's id to a group read.
+    builder.attrs_mut().read_format = (ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING | group).bits();
     let (pid, cpu, mut flags) = match request.subject {
         Subject::Thread(tid) => (tid, -1, 0),
         Subject::Cpu(cpu) => (-1, cpu.cast_signed(), 0),

@@ -10,8 +10,7 @@ use crate::messages::Messages;
 
 /// One metric of one command, against its base.
 pub struct Row {
-    /// Positions in [`Judged::sides`].
-    pub base: usize,
+    /// The command's position in [`Judged::sides`].
     pub new: usize,
     pub metric: String,
     pub region: Option<String>,
@@ -59,14 +58,13 @@ pub fn judge(
         };
         for series in sides[new].series.iter().chain(sides[base].series.iter().filter(only_in_base)) {
             let find = |side: usize| sides[side].find(&series.metric, series.region.as_deref());
-            candidates.push((base, new, series, comparable(find(base), find(new))));
+            candidates.push((new, series, comparable(find(base), find(new))));
         }
     }
-    let criteria = Criteria::new(options.margin, candidates.iter().filter(|candidate| candidate.3.is_ok()).count());
+    let criteria = Criteria::new(options.margin, candidates.iter().filter(|candidate| candidate.2.is_ok()).count());
     let compare = if baseline.is_some() { unpaired } else { paired };
     let rows = (candidates.into_iter())
-        .map(|(base, new, series, samples)| Row {
-            base,
+        .map(|(new, series, samples)| Row {
             new,
             metric: series.metric.clone(),
             region: series.region.clone(),

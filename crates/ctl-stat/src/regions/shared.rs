@@ -84,11 +84,13 @@ impl SharedTable {
     }
 }
 
+type BracesAndPmu<'a> = (Option<usize>, Option<&'a str>);
+
 #[derive(Default)]
 struct Columns<'a> {
     all: Vec<Column>,
-    /// For each pair of braces and PMU, the group that is being filled and its size.
-    filling: BTreeMap<(Option<usize>, Option<&'a str>), (u64, usize)>,
+    /// The group that is being filled, and its size.
+    filling: BTreeMap<BracesAndPmu<'a>, (u64, usize)>,
 }
 
 impl<'a> Columns<'a> {
