@@ -47,7 +47,11 @@ pub fn plural(count: usize, noun: &str) -> String {
 pub fn machine(hardware: &Hardware) -> String {
     let cpu = hardware.cpu.as_ref().map_or(String::new(), |cpu| format!("{cpu}: "));
     let Hardware { rmids, width, bytes_per_count, domains, .. } = hardware;
-    format!("{cpu}{rmids} RMIDs, {}, {width}-bit counts of {bytes_per_count} B", plural(*domains, "domain"))
+    let counts = match *width {
+        Hardware::WIDEST => format!("counts of {bytes_per_count} B that never wrap"),
+        _ => format!("{width}-bit counts of {bytes_per_count} B"),
+    };
+    format!("{cpu}{rmids} RMIDs, {}, {counts}", plural(*domains, "domain"))
 }
 
 pub fn policy(policy: &Policy) -> String {
@@ -167,7 +171,12 @@ pub fn heading(lines: &[(&str, String)], colour: bool) -> String {
 }
 
 pub fn warnings(warnings: &[String], colour: bool) -> String {
-    warnings.iter().map(|warning| format!("{} {}", paint("Warning:", CAUTION, colour), wrap(warning, "  "))).collect()
+    warnings.iter().map(|warning| labelled("Warning:", CAUTION, warning, colour)).collect()
+}
+
+/// A paragraph that starts with a coloured label.
+pub fn labelled(label: &str, style: anstyle::Style, text: &str, colour: bool) -> String {
+    wrap(&format!("{label} {text}"), "  ").replacen(label, &paint(label, style, colour), 1)
 }
 
 /// The closing paragraphs of a simulation's report.

@@ -52,7 +52,12 @@ const MACHINE: Section<Key> = Section {
     title: "Machine",
     flags: &[
         Flag::value(Key::Cpu, "cpu", "NAME", "A CPU preset, such as skylake or 9654; `mbm-sim cpus` lists them"),
-        Flag::value(Key::Rmids, "rmids", "N", "The number of RMIDs. Alone, it gives exact counters and no cache"),
+        Flag::value(
+            Key::Rmids,
+            "rmids",
+            "N",
+            "The number of RMIDs. Alone, it gives exact counters and no cache (default: 256)",
+        ),
         Flag::value(Key::Resctrl, "resctrl", "DIR", "Take the machine from a resctrl tree"),
         Flag::value(Key::Domains, "domains", "N", "L3 domains (default: 2 with --cpu, else 1)"),
         Flag::value(
@@ -205,7 +210,7 @@ pub const PLAN: Command<Key> = Command {
     ],
     notes: &[
         "LOG is any log that `mbm-sim check` reads, or a scenario. With --groups, a log's groups are repeated, each copy \
-         shifted in time. Without a machine, plan assumes 256 RMIDs; without traffic, 600 groups.",
+         shifted in time. With neither, plan assumes 600 groups.",
         "Exit status: 0; 1 if no available option meets the target; 2 for input that cannot be used.",
         MODEL_NOTE,
     ],

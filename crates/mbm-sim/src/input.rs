@@ -10,11 +10,13 @@ use crate::flags::Key;
 use crate::logs::lines::Lines;
 use crate::logs::recording;
 use crate::logs::replay::{self, Replay};
+use crate::model::policy::Kind;
 use crate::model::{cpus, limits};
 use crate::options::{Failure, Options};
 use crate::resctrl::Tree;
 use crate::spec::{self, Invalid, Spec, Whole};
 
+const DEFAULT_RMIDS: u64 = 256;
 const EXAMPLE: &str = include_str!("../examples/recycling.json");
 
 /// Opens a file, or standard input for `-`, and gives its name for messages.
@@ -43,6 +45,7 @@ pub struct Input {
     pub source: String,
     /// What was inferred about the machine.
     pub machine_note: Option<String>,
+    pub warnings: Vec<String>,
     /// The scenario's text, to find the line of a bad value.
     text: Option<String>,
 }
@@ -86,11 +89,8 @@ impl Input {
         self.replay.is_some() && self.text.is_none()
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        self.replay.as_ref().map_or(Vec::new(), |replay| replay.warnings.clone())
-    }
-
     pub fn apply(&mut self, options: &Options) -> Result<(), Failure> {
+        self.warnings = self.replay.as_ref().map_or(Vec::new(), |replay| replay.warnings.clone());
         self.apply_machine(options)?;
         let spec = &mut self.spec;
         let set = |field: &mut Option<Whole>, key, range| {
@@ -103,7 +103,7 @@ impl Input {
             spec.policy.name = Some(kind);
             // What the file says of handing out RMIDs belongs to the policy that is being replaced.
             spec.policy.slice_ms = spec.policy.slice_ms.filter(|slice_ms| kind.rotates() && slice_ms.0 > 0);
-            spec.script.retain(|step| kind == crate::model::policy::Kind::Script || step.is_read());
+            spec.script.retain(|step| kind == Kind::Script || step.is_read());
         }
         set(&mut spec.policy.slice_ms, Key::SliceMs, 0..=limits::DURATION_MS)?;
         spec.policy.order = options.named(Key::Order)?.or(spec.policy.order);
@@ -145,6 +145,18 @@ impl Input {
         hardware.domains = number(Key::Domains, 1..=limits::DOMAINS, 1)?.or(hardware.domains);
         hardware.llc_bytes = number(Key::LlcMib, 0..=limits::CACHE_BYTES >> 20, 1 << 20)?.or(hardware.llc_bytes);
         hardware.assignable_counters = number(Key::Counters, 0..=limits::RMIDS, 1)?.or(hardware.assignable_counters);
+        if hardware.cpu.is_none() && hardware.rmids.is_none() {
+            let recorded = self
+                .replay
+                .as_ref()
+                .and_then(|replay| replay.rmids)
+                .filter(|rmids| (2..=limits::RMIDS).contains(rmids));
+            let (rmids, whose) = recorded.map_or((DEFAULT_RMIDS, ""), |rmids| (rmids, "the recording's "));
+            hardware.rmids = Some(Whole(rmids));
+            self.warnings.push(format!(
+                "no machine was given, so {whose}{rmids} RMIDs are assumed; use --cpu, --rmids or --resctrl"
+            ));
+        }
         Ok(())
     }
 }

@@ -15,7 +15,7 @@ use crate::logs::recording::{Domain, GroupSample, Reading};
 
 /// With its header and footer, the table fits a terminal of 24 lines.
 const GROUPS_SHOWN: usize = 20;
-const NAME_WIDTH: usize = 36;
+const NAME_ENDS: usize = 18;
 
 /// One event of a group, over the domains that gave a number.
 #[derive(Serialize)]
@@ -139,13 +139,13 @@ impl Live {
     }
 }
 
-/// Container ids are long, and their start tells them apart.
+/// Long names tend to share their middle.
 fn shortened(name: &str) -> String {
-    let name = name.replace("/mon_groups/", "/");
-    match name.char_indices().nth(NAME_WIDTH) {
-        Some((at, _)) => format!("{}...", &name[..at]),
-        None => name,
+    let letters: Vec<char> = name.replace("/mon_groups/", "/").chars().collect();
+    if letters.len() <= 2 * NAME_ENDS + 3 {
+        return letters.into_iter().collect();
     }
+    letters[..NAME_ENDS].iter().chain(&['.'; 3]).chain(&letters[letters.len() - NAME_ENDS..]).collect()
 }
 
 #[cfg(test)]

@@ -3,11 +3,11 @@
 use perftally_cli::{Arg, UsageError};
 use perftally_report::progress::Progress;
 use perftally_report::table::Align::{Left, Right};
-use perftally_report::table::{BAD, Cell, DIM, GOOD, Table, paint};
+use perftally_report::table::{BAD, Cell, DIM, GOOD, Table};
 use serde_json::json;
 
 use super::Verdict;
-use crate::describe::{self, percent, plural, time, wrap};
+use crate::describe::{self, percent, plural, time};
 use crate::flags::Key;
 use crate::input::Input;
 use crate::model::limits;
@@ -20,7 +20,6 @@ use crate::spec::{Invalid, Spec, Whole};
 
 const DEFAULT_TARGET: f64 = 0.10;
 const DEFAULT_TRIALS: u64 = 5;
-const DEFAULT_RMIDS: u64 = 256;
 const DEFAULT_GROUPS: u64 = 600;
 const SLICES_MS: [u64; 14] = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2000, 5000, 10_000, 30_000];
 const DEFAULT_SLICES: usize = 8;
@@ -35,7 +34,7 @@ pub fn main(options: &Options) -> Result<Verdict, Failure> {
     let threads = options.number(Key::Jobs, 1..=4096)?.map(|jobs| jobs as usize);
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     let slices_ms = options.get(Key::Slices).map(slice_list).transpose()?;
-    let (input, warnings) = gather(options)?;
+    let (input, mut warnings) = gather(options)?;
 
     let workload = |trial: usize| {
         let spec = Spec { seed: Some(Whole(input.spec.seed().wrapping_add(trial as u64))), ..input.spec.clone() };
@@ -56,6 +55,13 @@ pub fn main(options: &Options) -> Result<Verdict, Failure> {
     drop(progress);
 
     let recommended = planner::recommend(&appraisals, target);
+    if let (Some(replay), Some(slice_ms)) = (&input.replay, recommended.and_then(|option| option.slice_ms))
+        && (slice_ms as f64) < 0.99 * replay.interval_ms
+    {
+        warnings.push(
+            "the log cannot show bursts as short as the recommended slice, so the true error may be higher".to_owned(),
+        );
+    }
     let order = input.spec.policy.order.unwrap_or(Order::Fixed);
     let mut assumptions =
         describe::assumptions(&input, &sample, &policies.iter().map(|policy| policy.kind).collect::<Vec<_>>());
@@ -125,14 +131,8 @@ fn default_slices(duration_ms: u64) -> Vec<u64> {
 fn gather(options: &Options) -> Result<(Input, Vec<String>), Failure> {
     let mut input = options.operand.as_deref().map_or_else(|| Ok(Input::default()), Input::load)?;
     input.apply(options)?;
-    let mut warnings = input.warnings();
+    let mut warnings = input.warnings.clone();
     let spec = &mut input.spec;
-    if spec.hardware.cpu.is_none() && spec.hardware.rmids.is_none() {
-        spec.hardware.rmids = Some(Whole(DEFAULT_RMIDS));
-        warnings.push(format!(
-            "no machine was given, so {DEFAULT_RMIDS} RMIDs are assumed; use --cpu, --rmids or --resctrl"
-        ));
-    }
     if options.operand.is_none() && options.get(Key::Groups).is_none() {
         spec.generate.get_or_insert_default().groups = Some(Whole(DEFAULT_GROUPS));
         warnings
@@ -214,5 +214,5 @@ fn advice(options: &[Appraisal], recommended: Option<&Appraisal>, target: f64, c
             ("Target missed:", BAD, format!("no available option keeps 95% of groups within {target}.{nearest}"))
         }
     };
-    wrap(&format!("{label} {text}"), "  ").replacen(label, &paint(label, style, colour), 1)
+    describe::labelled(label, style, &text, colour)
 }

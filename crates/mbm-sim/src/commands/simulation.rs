@@ -12,7 +12,7 @@ use crate::model::accounting::Accounting;
 use crate::model::engine::Engine;
 use crate::model::ledger::Ledger;
 use crate::model::outcome::{Outcome, Read, Status, percentile};
-use crate::model::policy::Kind;
+use crate::model::policy::{Kind, Order};
 use crate::model::scenario::Scenario;
 use crate::model::{Event, limits};
 use crate::options::{Failure, Options};
@@ -38,7 +38,10 @@ impl Simulation {
         let scenario = input.spec.resolve(input.replay.as_ref()).map_err(|invalid| input.explain(invalid))?;
         limits::check(&scenario, engine).map_err(|cause| input.explain(Invalid::at("", cause)))?;
         let kind = scenario.policy.kind;
-        let mut warnings = input.warnings();
+        let mut warnings = input.warnings.clone();
+        if input.spec.policy.order == Some(Order::Random) && !kind.has_order() {
+            warnings.push(format!("{kind} has no order to choose, so random is ignored"));
+        }
         if !matches!(kind, Kind::Script | Kind::PerfRotation) && modes != [Accounting::Correct] {
             warnings.push(format!(
                 "the faulty modes are the perf driver's; with {kind} they show a collector that errs alike"

@@ -19,6 +19,7 @@ pub struct Checker<'a> {
     pub findings: Findings,
     pub warnings: Vec<String>,
     pub samples: u64,
+    pub rmids: Option<u64>,
     gaps: u64,
     series: Vec<Series>,
     sink: Sink<'a>,
@@ -50,7 +51,7 @@ struct Verdict {
 impl<'a> Checker<'a> {
     pub fn new(sink: Sink<'a>) -> Self {
         let (names, findings) = Default::default();
-        Self { names, findings, warnings: Vec::new(), samples: 0, gaps: 0, series: Vec::new(), sink }
+        Self { names, findings, warnings: Vec::new(), samples: 0, rmids: None, gaps: 0, series: Vec::new(), sink }
     }
 
     pub fn report(&mut self, kind: Fault, line: u64, group: usize, message: impl FnOnce() -> String) {
@@ -106,7 +107,7 @@ impl<'a> Checker<'a> {
         }
         self.findings.kept.sort_by_key(|finding| finding.line);
         let Self { samples, gaps, findings, warnings, .. } = self;
-        Ok(Summary { format, samples, groups: self.series.len(), gaps, findings, warnings })
+        Ok(Summary { format, samples, groups: self.series.len(), rmids: self.rmids, gaps, findings, warnings })
     }
 }
 

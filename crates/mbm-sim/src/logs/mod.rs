@@ -129,6 +129,8 @@ pub struct Summary {
     pub groups: usize,
     /// Intervals whose bytes are unknown.
     pub gaps: u64,
+    /// Of the machine, where the log says.
+    pub rmids: Option<u64>,
     pub findings: Findings,
     pub warnings: Vec<String>,
 }

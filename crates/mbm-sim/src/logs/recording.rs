@@ -112,7 +112,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    fn header(&mut self, text: &[u8]) -> Result<(), String> {
+    fn header(&mut self, text: &[u8], checker: &mut Checker) -> Result<(), String> {
         let header: serde_json::Value = serde_json::from_slice(text).map_err(json_cause)?;
         if header["schema"] != SCHEMA {
             return Err(format!("the schema is {}, and this version reads {SCHEMA}", header["schema"]));
@@ -120,6 +120,7 @@ impl Reader {
         if std::mem::replace(&mut self.has_header, true) {
             return Err("a second recording starts here; split the file".to_owned());
         }
+        checker.rmids = header["resctrl"]["rmids"].as_u64();
         Ok(())
     }
 
@@ -154,7 +155,7 @@ impl Reader {
         if is_new {
             group.end_life(name, findings);
         }
-        if group.counts.len() > MOST_DOMAINS {
+        if sample.domains.len() > MOST_DOMAINS {
             return Err(format!("{name:?} has more than {MOST_DOMAINS} domains"));
         }
         // A domain whose CPUs all go offline loses its counts.
@@ -216,7 +217,7 @@ impl Parser for Reader {
                 checker.row(&row)
             }
             Err(_) if text.trim_ascii().is_empty() => Ok(()),
-            Err(_) if is_header(text) => self.header(text).map_err(at_line),
+            Err(_) if is_header(text) => self.header(text, checker).map_err(at_line),
             Err(error) => Err(at_line(json_cause(error))),
         }
     }

@@ -19,6 +19,7 @@ pub struct Replay {
     /// The mean length of the log's intervals. Bursts shorter than this are invisible.
     pub interval_ms: f64,
     pub format: Format,
+    pub rmids: Option<u64>,
     pub warnings: Vec<String>,
 }
 
@@ -63,6 +64,8 @@ struct Series {
 struct Collector {
     series: Vec<Series>,
     origin_us: Option<u64>,
+    samples: u64,
+    /// A count's first sample is no interval.
     intervals: u64,
     intervals_us: u64,
     has_total: bool,
@@ -74,9 +77,10 @@ impl Collector {
             *self.origin_us.get_or_insert(if interval.to_us > LATEST_START_US { interval.to_us } else { 0 });
         let [from_us, to_us] = [interval.from_us, interval.to_us].map(|us| us.saturating_sub(origin_us));
         let [from_ms, to_ms] = [from_us, to_us].map(|us| (us + 500) / 1000);
-        self.intervals += 1;
+        self.samples += 1;
+        self.intervals += u64::from(to_us > from_us);
         self.intervals_us = self.intervals_us.saturating_add(to_us - from_us);
-        if to_ms > limits::DURATION_MS || interval.group as u64 >= limits::GROUPS || self.intervals > limits::SEGMENTS {
+        if to_ms > limits::DURATION_MS || interval.group as u64 >= limits::GROUPS || self.samples > limits::SEGMENTS {
             let (groups, rows) = (limits::GROUPS, limits::SEGMENTS);
             return Err(format!("too large to replay: the limits are 31 days, {groups} groups and {rows} samples"));
         }
@@ -108,11 +112,9 @@ impl Collector {
 pub fn read(lines: &mut Lines) -> Result<Replay, LogError> {
     let mut collector = Collector::default();
     let summary = super::read(lines, &mut |interval| collector.add(interval))?;
-    let series = || collector.series.iter().filter_map(|series| Some((series, series.life_ms?)));
-    if series().all(|(series, _)| series.traffic.segments().is_empty()) {
-        return Err(LogError::whole("it holds no traffic to replay: every interval is 0 or unknown"));
-    }
-    let duration_ms = series().map(|(_, life)| life.1).max().unwrap_or(0).max(1);
+    let duration_ms =
+        collector.series.iter().filter_map(|series| series.life_ms).map(|life| life.1).max().unwrap_or(0).max(1);
+    let is_known = collector.has_total || collector.series.iter().any(|series| series.has_local);
     let mut groups = Vec::new();
     for series in collector.series {
         let Some(life_ms) = series.life_ms else { continue };
@@ -125,6 +127,9 @@ pub fn read(lines: &mut Lines) -> Result<Replay, LogError> {
         if from_ms < to_ms {
             groups.push(Group { from_ms, events, ..Group::new(series.name, to_ms, series.traffic) });
         }
+    }
+    if !is_known || groups.is_empty() {
+        return Err(LogError::whole("nothing to replay: no interval's bytes are known, and a count needs two samples"));
     }
     let mut warnings = summary.warnings;
     let mut warn = |applies: bool, text: String| warnings.extend(applies.then_some(text));
@@ -142,6 +147,6 @@ pub fn read(lines: &mut Lines) -> Result<Replay, LogError> {
         collector.origin_us != Some(0),
         "the times are not from the start, so the first sample only starts the clock".to_owned(),
     );
-    let interval_ms = collector.intervals_us as f64 / collector.intervals as f64 / 1000.0;
-    Ok(Replay { groups, duration_ms, interval_ms, format: summary.format, warnings })
+    let interval_ms = collector.intervals_us as f64 / collector.intervals.max(1) as f64 / 1000.0;
+    Ok(Replay { groups, duration_ms, interval_ms, format: summary.format, rmids: summary.rmids, warnings })
 }

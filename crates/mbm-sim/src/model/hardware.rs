@@ -54,13 +54,16 @@ impl Cache {
 }
 
 impl Hardware {
+    /// A read has 62 bits of data. No scenario moves enough to wrap them.
+    pub const WIDEST: u32 = 62;
+
     /// A machine whose only flaw is that RMIDs are scarce.
     pub fn ideal(rmids: usize) -> Self {
         Self {
             cpu: None,
             rmids,
             bytes_per_count: 1,
-            width: 62,
+            width: Self::WIDEST,
             domains: 1,
             cache: None,
             erratum: None,

@@ -16,7 +16,7 @@ impl HardwareSpec {
             (Some(name), _) => cpus::find(name).map_err(|cause| Invalid::at("hardware.cpu", cause))?.hardware(),
             (None, Some(rmids)) => Hardware::ideal(rmids),
             (None, None) => {
-                return Err(Invalid::at("hardware", "no machine is given: use --rmids N, --cpu NAME or --resctrl DIR"));
+                return Err(Invalid::at("hardware", "give rmids or cpu"));
             }
         };
         let rmids = rmids.unwrap_or(base.rmids);
@@ -51,7 +51,7 @@ impl HardwareSpec {
             rmids,
             bytes_per_count: number("bytes_per_count", self.bytes_per_count, 1..=limits::BYTES_PER_COUNT)?
                 .unwrap_or(base.bytes_per_count),
-            width: number("width", self.width, 1..=62)?.map_or(base.width, |width| width as u32),
+            width: number("width", self.width, 1..=Hardware::WIDEST.into())?.map_or(base.width, |width| width as u32),
             domains: count("domains", self.domains, 1..=limits::DOMAINS)?.unwrap_or(base.domains),
             cache: Some(cache).filter(|cache| cache.bytes > 0),
             erratum,
@@ -86,7 +86,8 @@ impl HardwareSpec {
         self.llc_bytes = info
             .threshold_bytes
             .map(|threshold| Whole(threshold.max(scale).saturating_mul(rmids).min(limits::CACHE_BYTES)));
-        Ok("resctrl hides the size of a count and of the cache: they are inferred from its values and its limbo threshold.".to_owned())
+        Ok("resctrl hides the size of a count and of the cache: they are inferred from its values and its limbo threshold. \
+            Wraps and Intel's errata are left out, unless --cpu names the model too.".to_owned())
     }
 }
 

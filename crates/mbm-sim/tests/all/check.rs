@@ -122,6 +122,9 @@ fn a_parent_keeps_only_its_own_bytes_as_children_come_and_go() {
     };
     assert_eq!(of(",/,"), ["", "1966080", "1966080", "1966080"]);
     assert_eq!(of("job"), ["", "7864320"]);
+    let plan = mbm("plan tests/fixtures/recording-v1.jsonl --groups 30 --rmids 16 --slices-ms 100 --json").json();
+    assert!(plan["assumptions"][1].as_str().unwrap().ends_with("about 1 s."));
+    assert!(plan["warnings"][0].as_str().unwrap().contains("cannot show bursts"));
 }
 
 #[test]

@@ -108,3 +108,15 @@ fn nothing_is_written_without_bandwidth_or_over_a_recording() {
     record(tree.path()).refused("exists");
     assert_eq!(lines(&std::fs::read_to_string(&file).unwrap()).len(), 2);
 }
+
+#[test]
+fn an_idle_recording_replays_on_its_own_machine_but_one_sample_does_not() {
+    let tree = Resctrl::new();
+    tree.totals(".", &["100"]);
+    let record = |count| mbm(&format!("record {} -I 5 --count {count}", tree.path())).stdout;
+    let run = piped("run - --json", record(2)).json();
+    assert_eq!([&run["hardware"]["rmids"], &run["totals"]["total"]["true_bytes"]], [8, 0]);
+    assert_eq!(run["totals"]["total"]["error_p95"], Value::Null);
+    piped("plan -", record(2)).refused("no group moves any bytes");
+    piped("run -", record(1)).refused("a count needs two samples");
+}
