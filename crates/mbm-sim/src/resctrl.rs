@@ -143,10 +143,19 @@ impl Tree {
     /// `None` if the group has gone. Sub-NUMA folders are not read: their domain's files hold their sum.
     fn group(&self, folder: &Path, parent: Option<&Path>) -> Result<Option<Group>, String> {
         let mut domains = Vec::new();
+        let is_assigning = parent.is_none() && self.info.assign_mode.as_deref() == Some("mbm_event");
+        let assignments = is_assigning.then(|| read_short(&folder.join("mbm_L3_assignments")).ok()).flatten();
         for path in folders(&folder.join("mon_data"))? {
             let id = path.file_name().and_then(|name| name.to_str()?.strip_prefix("mon_L3_")?.parse().ok());
             let Some(id) = id else { continue };
-            let domain = Domain::new(id, EVENT_FILES.map(|file| reading(&path.join(file))));
+            let domain = Domain::new(
+                id,
+                EVENT_FILES.map(|file| match &assignments {
+                    // Its file would give its children's sum, and so a false 0 for the group itself.
+                    Some(list) if is_unassigned(list, file, id) => Some(Reading::Word("Unassigned".to_owned())),
+                    _ => reading(&path.join(file)),
+                }),
+            );
             if path.is_dir() {
                 domains.push(domain);
             }
@@ -155,6 +164,14 @@ impl Tree {
         let exists = !domains.is_empty() && folder.is_dir();
         Ok(exists.then(|| Group { name: self.name(folder), parent: parent.map(|parent| self.name(parent)), domains }))
     }
+}
+
+/// `assignments` has lines such as `mbm_total_bytes:0=e;1=_`.
+fn is_unassigned(assignments: &str, event: &str, domain: u32) -> bool {
+    let states = assignments.lines().filter_map(|line| line.trim().strip_prefix(event)?.strip_prefix(':'));
+    states
+        .flat_map(|states| states.split(';'))
+        .any(|state| state.strip_suffix("=_").is_some_and(|id| id.parse() == Ok(domain)))
 }
 
 fn reading(path: &Path) -> Option<Reading> {

@@ -120,3 +120,14 @@ fn an_idle_recording_replays_on_its_own_machine_but_one_sample_does_not() {
     piped("plan -", record(2)).refused("no group moves any bytes");
     piped("run -", record(1)).refused("a count needs two samples");
 }
+
+#[test]
+fn a_control_group_without_a_counter_is_not_its_childrens_sum() {
+    let tree = Resctrl::new();
+    tree.write("info/L3_MON/mbm_assign_mode", "[mbm_event]\ndefault");
+    tree.write("mbm_L3_assignments", "mbm_total_bytes:0=e;1=_\nmbm_local_bytes:0=_;1=_");
+    tree.totals(".", &["900", "70"]);
+    tree.totals("mon_groups/a", &["50", "70"]);
+    let root = &mbm(&format!("record {} --count 1 --json", tree.path())).json()["groups"][1];
+    assert_eq!(root["total"], json!({"bytes": 900, "domains_read": 1, "status": "Unassigned"}));
+}
