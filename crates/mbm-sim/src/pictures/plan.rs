@@ -4,6 +4,7 @@ use perftally_report::svg::{Anchor, Area, Axis, Chart, Font, INK, PALETTE, Strok
 
 use super::{finish, title};
 use crate::describe::{self, percent, plural, time};
+use crate::model::policy::Kind;
 use crate::model::scenario::Scenario;
 use crate::planner::Appraisal;
 
@@ -45,8 +46,13 @@ pub fn draw(scenario: &Scenario, options: &[Appraisal], target: f64, recommended
     for series in options.chunk_by(|a, b| a.policy == b.policy && a.slice_ms.is_some() == b.slice_ms.is_some()) {
         let first = &series[0];
         let colour = PALETTE[[6, 1, 3, 4, 0, 2, 5][first.policy as usize]];
-        let stroke =
-            Stroke { colour, width: if first.slice_ms.is_some() { 2.0 } else { 1.2 }, dashed: !first.available };
+        let width = match first.policy {
+            _ if first.slice_ms.is_none() => 1.2,
+            // With RMIDs to spare, its line is also that of move-tasks, which is drawn over it.
+            Kind::RemakeGroups => 5.0,
+            _ => 2.0,
+        };
+        let stroke = Stroke { colour, width, dashed: !first.available };
         let remark = match first {
             Appraisal { available: false, .. } => " (not available)",
             Appraisal { slice_ms: None, .. } => ", no rotation",
