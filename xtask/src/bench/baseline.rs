@@ -92,3 +92,30 @@ pub fn compare(saved: &Report, report: &mut Report) {
     };
     report.comparisons = figures.into_iter().map(change).collect();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored() -> Report {
+        load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/bench-1.json"), true).unwrap()
+    }
+
+    #[test]
+    fn peer_ratios_are_matched_by_name_and_skipped_ones_left_out() {
+        let (saved, mut report) = (stored(), stored());
+        report.messaging.clear();
+        report.host.kernel = Some("99.0".to_owned());
+        let ratios = report.peers.as_mut().unwrap();
+        let measured = ratios.iter().filter(|ratio| ratio.skipped.is_none()).count();
+        assert!(measured < ratios.len());
+        ratios[0].pair_ratios.iter_mut().for_each(|ratio| *ratio *= 3.0);
+        ratios.reverse();
+
+        compare(&saved, &mut report);
+        let changes: Vec<f64> =
+            report.comparisons.iter().map(|change| change.comparison.ratio.unwrap().round()).collect();
+        assert_eq!(changes, [vec![1.0; measured - 1], vec![3.0]].concat());
+        assert!(report.warnings.iter().any(|warning| warning.contains("99.0 now")), "{:?}", report.warnings);
+    }
+}

@@ -25,8 +25,6 @@ fn section(section: &Section) -> String {
         Block::Paragraph(text) => format!("<p>{}</p>\n", escape(text)),
         Block::Table(grid) => table(grid),
         Block::Picture { svg, caption } => {
-            // An XML declaration has no place within HTML.
-            let svg = svg.find("<svg").map_or("", |start| &svg[start..]);
             format!("<figure><div class=\"wide\">{svg}</div><figcaption>{}</figcaption></figure>\n", escape(caption))
         }
     };

@@ -25,7 +25,7 @@ pub const MODES: [Mode; 4] = [
 const EVENTS: &str = "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions";
 
 const TRACE_GROUPS: u32 = 8;
-const RMIDS: u32 = 4;
+const RMIDS: u32 = 6;
 /// The trace lasts about a second, so the kernel's slice of 250 ms would hardly turn.
 const SLICES_PER_TRACE: u64 = 24;
 const STAND_IN: &str = "The payload bytes of messaging stand in for memory traffic; no bandwidth was measured.";
@@ -74,7 +74,7 @@ fn count(lab: &Lab, mode: &Mode) -> Result<ModeResult, String> {
     let counts = lab.scratch("counters.json");
     let mut command = lab.command(lab.binary("ctl-stat"));
     command.args(["--control", "auto", "-e", EVENTS, "-o", "/dev/null", "--export-json"]).arg(&counts).arg("--");
-    // By name, so that no path of this machine gets into a report that is to be shared.
+    // A relative path, so that the user's folders stay out of a report that is to be shared.
     command
         .arg("./messaging")
         .current_dir(lab.binary(""))

@@ -19,7 +19,7 @@ pub fn of(report: &Report) -> Vec<Section> {
         ("messaging", messaging(&report.messaging)),
         ("ctl-stat: counters of the message phase", counters(&report.messaging)),
         ("mbm-sim: more groups than RMIDs", report.mbm.as_ref().map(replay).unwrap_or_default()),
-        ("Beside the peers", report.peers.as_deref().map(peers).unwrap_or_default()),
+        ("Beside the peers", peers(report.peers.as_deref().unwrap_or_default(), report.quick)),
         ("Since the baseline", changes(&report.comparisons)),
         ("Warnings", paragraphs(&report.warnings)),
     ];
@@ -60,12 +60,11 @@ fn probe(probe: &Value) -> Vec<Block> {
         names_by(items(&probe["events"]), |event| Some(["counting", "sampling", "reason"].map(|key| &event[key])));
     let mut rows = Vec::new();
     for ([counting, sampling, reason], names) in kinds {
-        let mut lines = names.chunks(3).map(|names| Cell::from(names.join(", ")));
-        let first = lines.next().into_iter();
-        rows.push(first.chain([answer(counting), answer(sampling), reason.as_str().unwrap_or("").into()]).collect());
-        rows.extend(lines.map(|line| vec![line]));
+        let reason = reason.as_str().unwrap_or("");
+        let row = |names: &[&str]| vec![names.join(", ").into(), answer(counting), answer(sampling), reason.into()];
+        rows.extend(names.chunks(3).map(row));
     }
-    let mut blocks = vec![Block::Table(Grid::new(["events", "count", "sample", "why not"], rows))];
+    let mut blocks = vec![Block::Table(Grid::new(["events", "count", "sample", "note"], rows))];
     blocks.extend(
         probe["sampling_event"].as_str().map(|event| Block::Paragraph(format!("A profiler should sample {event}."))),
     );
@@ -144,29 +143,41 @@ fn counter(counter: &Value, runs: usize) -> Cell {
 }
 
 fn replay(replay: &Replay) -> Vec<Block> {
+    let percent = |share: &Value| share.as_f64().map(|share| format!("{:.1}%", share * 100.0));
     let setting = format!(
-        "The traffic of {} groups, replayed on a simulated CPU that can monitor {} at a time, in turns of {} ms. {}",
-        replay.groups, replay.rmids, replay.slice_ms, replay.note
+        "The traffic of {} groups, replayed on a simulated CPU whose {} RMIDs rotate every {} ms, so that a group is \
+         counted {} of the time. {}",
+        replay.groups,
+        replay.rmids,
+        replay.slice_ms,
+        percent(&replay.run["coverage"]).unwrap_or_else(|| "part".to_owned()),
+        replay.note
     );
-    let row = |group: &Value| {
-        let total = &group["events"]["total"];
-        let [truth, reported, estimate] =
-            ["true_bytes", "reported_bytes", "estimated_bytes"].map(|key| total[key].as_f64());
-        let error = estimate.zip(truth.filter(|&truth| truth > 0.0)).map(|(estimate, truth)| estimate / truth - 1.0);
-        let amounts = [truth, reported, estimate].map(|amount| known(amount.map(bytes)));
-        let error = known(error.map(|error| format!("{:+.1}%", error * 100.0)));
-        [words(&group["name"]).into()].into_iter().chain(amounts).chain([error]).collect()
+    let modes = items(&replay.compare["modes"]);
+    let row = |label: &str, show: &dyn Fn(&Value) -> Option<String>| -> Vec<Cell> {
+        [label.into()].into_iter().chain(modes.iter().map(|mode| known(show(&mode["totals"]["total"])))).collect()
     };
-    let titles = ["group", ">moved", ">reported", ">scaled up", ">error"];
-    let mut blocks =
-        vec![Block::Paragraph(setting), Block::Table(Grid::new(titles, items(&replay.run["groups"]).iter().map(row)))];
+    let amount = |value: &Value| value.as_f64().map(bytes);
+    let ledger = |at: usize| &modes[at]["totals"]["total"]["ledger"];
+    let causes = modes.first().and_then(|_| ledger(0).as_object()).into_iter().flat_map(|causes| causes.keys());
+    let causes = causes.filter(|cause| (0..modes.len()).any(|at| ledger(at)[cause] != 0));
+
+    let mut rows = vec![row("moved", &|total| amount(&total["true_bytes"]))];
+    rows.extend(causes.map(|cause| row(cause, &|total| amount(&total["ledger"][cause]))));
+    rows.push(row("reported", &|total| amount(&total["reported_bytes"])));
+    rows.push(row("a group's error once scaled up, median", &|total| percent(&total["error_p50"])));
+    let accountings = modes.iter().map(|mode| format!(">{}", words(&mode["accounting"])));
+    let titles = ["by accounting mode".to_owned()].into_iter().chain(accountings);
+
+    let mut blocks = vec![Block::Paragraph(setting), Block::Table(Grid::new(titles, rows))];
     if !replay.timeline.is_empty() {
-        blocks.push(Block::Picture { svg: replay.timeline.clone(), caption: "Which group held an RMID, and when." });
+        let caption = "The same replay with correct accounting.";
+        blocks.push(Block::Picture { svg: replay.timeline.clone(), caption });
     }
     blocks
 }
 
-fn peers(ratios: &[Ratio]) -> Vec<Block> {
+fn peers(ratios: &[Ratio], quick: bool) -> Vec<Block> {
     let row = |ratio: &Ratio| {
         let goal = &ratio.goal;
         let target = match (goal.target_min, goal.target) {
@@ -192,6 +203,9 @@ fn peers(ratios: &[Ratio]) -> Vec<Block> {
     }
     let titles = ["", "peer", ">ours", ">theirs", ">ratio", ">95% interval", ">target", ""];
     let mut blocks = vec![Block::Table(Grid::new(titles, ratios.iter().map(row)))];
+    if quick {
+        blocks.push(Block::Paragraph("The targets are set for the full loads, not for those of --quick.".to_owned()));
+    }
     let mut reasons: Vec<&str> = ratios.iter().filter_map(|ratio| ratio.skipped.as_deref()).collect();
     reasons.sort_unstable();
     reasons.dedup();

@@ -103,8 +103,11 @@ fn parse_calls(table: &str) -> Option<f64> {
 fn scaling(programs: &Programs) -> Result<Ratio, String> {
     let lab = programs.lab;
     let goal = Goal::new("messaging: cost per message, 100 groups over 10", PEER, Unit::Fraction).at_most(1.0);
+    if let Err(reason) = &programs.theirs {
+        return Ok(goal.skipped(reason));
+    }
     if lab.quick {
-        return Ok(goal.skipped("too long for --quick"));
+        return Ok(goal.skipped("100 groups take too long for --quick"));
     }
     if let Err(reason) = lab.run(lab.command(&programs.ours).args(["-g100", "-l1"])) {
         return if reason.contains("limit") { Ok(goal.skipped(&reason)) } else { Err(reason) };
