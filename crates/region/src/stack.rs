@@ -40,11 +40,8 @@ pub struct Stack {
 
 impl Stack {
     pub fn new(table: &Table) -> Stack {
-        // Both are written once, so that their pages are present.
-        let mut frames = vec![Frame { record: 1, reentries: 0, began_ns: 0 }; MAX_DEPTH];
-        std::hint::black_box(&mut frames).clear();
-        let readings = vec![Some(Reading::default()); (MAX_DEPTH + 1) * table.shape.columns];
-        Stack { frames, readings, inherited: 0, skipped: 0, owner: Owner::default() }
+        let readings = vec![None; (MAX_DEPTH + 1) * table.shape.columns];
+        Stack { frames: Vec::with_capacity(MAX_DEPTH), readings, inherited: 0, skipped: 0, owner: Owner::default() }
     }
 
     /// Whether any region is open.
@@ -52,9 +49,13 @@ impl Stack {
         self.frames.len() > self.inherited
     }
 
-    /// In a forked child: starts at the top again, and lets the parent's regions end unnoticed.
-    pub(crate) fn disown(&mut self) {
+    /// For a new thread or a forked child: starts at the top, and lets a parent's regions end unnoticed.
+    pub(crate) fn start_afresh(&mut self) {
         self.inherited = self.frames.len();
+        // Writing now takes the page faults that the first regions would be charged.
+        self.readings.fill(Some(Reading::default()));
+        let spare = self.frames.spare_capacity_mut();
+        std::hint::black_box(spare).fill(std::mem::MaybeUninit::zeroed());
     }
 
     fn position(&self, table: &Table, label: &[u8]) -> Option<usize> {

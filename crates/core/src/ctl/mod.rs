@@ -14,6 +14,8 @@ pub use wire::{Command, Decoder, Listing, Message};
 
 /// Announces `begin` and `end`, which perf would leave unanswered.
 const PROTOCOL_VARIABLE: &str = "CTL_STAT_PROTOCOL";
+/// A shell cannot open a FIFO without waiting, so it checks first that the tool is still there.
+const PID_VARIABLE: &str = "CTL_STAT_PID";
 // Every name that clients in the wild look for.
 const COMMAND_FD_VARIABLES: &[&str] = &["PERF_CTL_FD"];
 const ACK_FD_VARIABLES: &[&str] = &["PERF_ACK_FD", "PERF_CTL_ACK_FD", "PERF_CTL_FD_ACK"];

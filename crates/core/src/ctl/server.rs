@@ -16,7 +16,9 @@ use nix::unistd::{mkdtemp, mkfifo};
 
 use super::channel::{self, Direction, Spec};
 use super::wire::{ACK, Decoder, Message, NAK};
-use super::{ACK_FD_VARIABLES, ACK_FIFO_VARIABLES, COMMAND_FD_VARIABLES, COMMAND_FIFO_VARIABLES, PROTOCOL_VARIABLE};
+use super::{
+    ACK_FD_VARIABLES, ACK_FIFO_VARIABLES, COMMAND_FD_VARIABLES, COMMAND_FIFO_VARIABLES, PID_VARIABLE, PROTOCOL_VARIABLE,
+};
 use crate::{Error, sys};
 
 /// How long undecided text waits for its terminator before it is taken as a line.
@@ -62,7 +64,7 @@ impl Server {
             reply_length: ACK.len(),
             decoder: Decoder::default(),
             undecided_since: None,
-            environment: vec![(PROTOCOL_VARIABLE, "1".into())],
+            environment: vec![(PROTOCOL_VARIABLE, "1".into()), (PID_VARIABLE, std::process::id().to_string().into())],
             client_ends: Vec::new(),
             made: MadePaths::default(),
         };

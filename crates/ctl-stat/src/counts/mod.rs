@@ -45,6 +45,8 @@ impl Count {
             value += reading.scaled().filter(|_| may_scale && !event.snapshot).unwrap_or(reading.value) as f64;
         }
         match total.running_share() {
+            // The kernel can leave the clock of a cgroup's counter at 0 while it counts.
+            None if total.value > 0 => Ok(Count::exact(value * event.scale, 0.0)),
             None => Err(Failure::not_counted(DID_NOT_RUN)),
             Some(0.0) if event.is_hybrid() && event.parts.len() == 1 => {
                 Err(Failure::not_counted("it got no slot, or the target never ran on that kind of core"))

@@ -66,7 +66,7 @@ impl Local {
         process.populate_after_fork();
         let before_fork = self.take_state().map(|state| state.stack);
         let mut stack = before_fork.unwrap_or_else(|| Stack::new(&process.table));
-        stack.disown();
+        stack.start_afresh();
         stack.owner = if process.table.has_room_for_a_thread() { this_thread() } else { Owner::default() };
         let state = State { stack, meter: ThreadMeter::open(&process.table), generation: descriptor::generation() };
         self.state.set(Box::into_raw(Box::new(state)));

@@ -1,0 +1,200 @@
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const TOOL: &str = env!("CARGO_BIN_EXE_ctl-stat");
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// For scripts: `say WORDS` sends a command over the channels of `--control auto`, and prints the reply.
+pub const SAY: &str = r#"say() { echo "$*" >&$PERF_CTL_FD; read -r reply <&$PERF_ACK_FD; echo $reply; }; "#;
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// What a script left behind.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+    folder: TempDir,
+}
+
+impl Ran {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}\n{self:#?}"))
+    }
+
+    /// The document in `out.json`.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.file("out.json")).unwrap()
+    }
+
+    pub fn run(&self) -> Value {
+        self.json()["runs"][0].take()
+    }
+
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Ran {
+        assert_eq!(self.status, status, "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Ran {
+        assert!(self.err.contains(words), "no '{words}' in {self:#?}");
+        self
+    }
+}
+
+/// Runs a bash script in a new folder, with `ctl-stat` and the built test programs in its PATH.
+/// `count` is `ctl-stat --export-json out.json`, and `await TEST` waits until a test holds.
+pub fn sh(script: &str) -> Ran {
+    let folder = tempfile::tempdir().unwrap();
+    let prelude =
+        r#"count() { ctl-stat --export-json out.json "$@"; }; await() { until eval "$1"; do sleep 0.01; done; }; "#;
+    let path = [Path::new(TOOL).parent().unwrap().to_owned(), programs()].into_iter();
+    let path = env::join_paths(path.chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    let output = |name: &str| fs::File::create(folder.path().join(name)).unwrap();
+    let mut command = Command::new("bash");
+    command.args(["-c", &format!("{prelude}{script}")]).current_dir(folder.path()).process_group(0);
+    command.env("PATH", path).env("LC_ALL", "C").env("SAY", SAY).env("TMPDIR", folder.path()).env("REPO", repository());
+    let mut child = command.stdin(Stdio::null()).stdout(output(".out")).stderr(output(".err")).spawn().unwrap();
+    let started = Instant::now();
+    let status = loop {
+        if let Some(status) = child.try_wait().unwrap() {
+            break status.code().or(status.signal().map(|signal| -signal)).unwrap();
+        }
+        if started.elapsed() > PATIENCE {
+            killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL).unwrap();
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    };
+    let read = |name: &str| String::from_utf8_lossy(&fs::read(folder.path().join(name)).unwrap()).into_owned();
+    Ran { status, out: read(".out"), err: read(".err"), folder }
+}
+
+fn programs() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("ctl-stat-programs")
+}
+
+/// Builds programs into the scripts' PATH. Each is a file in `tests/programs`, or a path from the repository's top;
+/// its name is the file's, with `-` for the dot unless it is C.
+pub fn build(sources: &[&str]) {
+    static BUILT: Mutex<BTreeMap<String, ()>> = Mutex::new(BTreeMap::new());
+    let mut built = BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    for &source in sources {
+        built.entry(source.to_owned()).or_insert_with(|| compile(source));
+    }
+}
+
+fn compile(source: &str) {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
+    let file = if source.contains('/') { repository().join(source) } else { own.join(source) };
+    let name = file.file_name().unwrap().to_str().unwrap().trim_end_matches(".c").replace('.', "-");
+    fs::create_dir_all(programs()).unwrap();
+    // Another test process may be running the earlier build.
+    let scratch = tempfile::tempdir_in(programs()).unwrap();
+    let (draft, libraries) = (scratch.path().join(&name), Path::new(TOOL).with_file_name("deps"));
+    let run = |command: &mut Command| {
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    };
+    if source.ends_with(".rs") {
+        let oracle = scratch.path().join("touch_pages.o");
+        run(Command::new("cc").args(["-c", "-fPIC", "-o"]).arg(&oracle).arg(own.join("touch_pages.c")));
+        let mut rustc = Command::new("rustc");
+        rustc.args(["--edition=2024", "-O", "-o"]).arg(&draft).arg(&file).arg("-L").arg(&libraries);
+        rustc.arg(format!("--extern=perftally_region={}", libraries.join("libperftally_region.rlib").display()));
+        run(rustc.arg(format!("-Clink-arg={}", oracle.display())));
+    } else {
+        let mut cc = Command::new(if source.ends_with(".cpp") { "c++" } else { "cc" });
+        cc.args(["-O1", "-Wall", "-Werror", "-pthread", "-o"]).arg(&draft).arg(&file);
+        if fs::read_to_string(&file).unwrap().contains("perftally.h") {
+            cc.arg("-I").arg(repository().join("crates/region/include")).arg(libraries.join("libperftally_region.a"));
+            cc.args(["-Wl,--gc-sections,--strip-debug", "-ldl", "-lm"]);
+        }
+        run(&mut cc);
+    }
+    fs::rename(draft, programs().join(name)).unwrap();
+}
+
+/// Something that a test needs of the machine.
+#[derive(Debug, Clone, Copy)]
+pub enum Need {
+    Counters,
+    KernelCounters,
+    WholeCpus,
+    Root,
+    Program(&'static str),
+    /// An installed perf that can count.
+    Perf,
+}
+
+impl Need {
+    fn is_met(self) -> bool {
+        static ANSWERS: OnceLock<[bool; 3]> = OnceLock::new();
+        let opens = |flags: &str| {
+            let ran = sh(&format!("count {flags} true"));
+            ran.status == 0
+                && ran.run()["counters"][0]["status"] == "counted"
+                && ran.run()["counters"][0]["source"] == "perf"
+        };
+        let answers = || ANSWERS.get_or_init(|| ["-e faults", "-e migrations", "-a -e faults"].map(opens));
+        match self {
+            Need::Counters => answers()[0],
+            Need::KernelCounters => answers()[1],
+            Need::WholeCpus => answers()[2],
+            Need::Root => nix::unistd::geteuid().is_root(),
+            Need::Program(name) => sh(&format!("command -v {name}")).status == 0,
+            Need::Perf => sh("perf stat -e faults true").status == 0,
+        }
+    }
+}
+
+/// True if the test must be skipped, which it says past the harness's capture. CI has all that tests need.
+pub fn lacks(needs: &[Need]) -> bool {
+    let Some(need) = needs.iter().find(|need| !need.is_met()) else { return false };
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    assert!(env::var_os("CI").is_none_or(|value| value.is_empty()), "{test} needs {need:?}, which CI must have");
+    writeln!(std::io::stderr(), "\nSKIPPED {test}: this machine or user lacks {need:?}").unwrap();
+    true
+}
+
+/// The counter of a run or a region.
+#[track_caller]
+pub fn counter<'a>(holder: &'a Value, event: &str) -> &'a Value {
+    let found = holder["counters"].as_array().unwrap().iter().find(|counter| counter["event"] == event);
+    found.unwrap_or_else(|| panic!("no {event} in {holder:#}"))
+}
+
+#[track_caller]
+pub fn assert_count(holder: &Value, event: &str, range: RangeInclusive<u64>) {
+    let value = counter(holder, event)["value"].as_u64();
+    assert!(value.is_some_and(|value| range.contains(&value)), "{event} is not in {range:?}: {holder:#}");
+}
+
+/// The fields of each row, without comments and blank lines.
+pub fn rows(csv: &str) -> Vec<Vec<&str>> {
+    csv.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(|line| line.split(',').map(str::trim).collect())
+        .collect()
+}

@@ -1,0 +1,78 @@
+"""Named regions for Python under `ctl-stat --control auto`. Without ctl-stat they do nothing.
+
+from perftally import region
+
+with region("parse"):
+    ...
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+__all__ = ["region"]
+
+
+def _open(path_variable: str, fd_variable: str, access: int) -> int:
+    path = os.environ.get(path_variable)
+    # Without O_NONBLOCK, opening a FIFO that nobody serves would wait for ever.
+    fd = os.open(path, access | os.O_NONBLOCK) if path else os.dup(int(os.environ[fd_variable]))
+    mode = os.fstat(fd).st_mode
+    if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+        os.close(fd)
+        raise ValueError("not a control channel")
+    if path:
+        os.set_blocking(fd, True)
+    return fd
+
+
+def _connect() -> tuple[int, int] | None:
+    # perf would never answer begin and end.
+    if "CTL_STAT_PROTOCOL" not in os.environ:
+        return None
+    try:
+        commands = _open("PERF_CTL_FIFO", "PERF_CTL_FD", os.O_WRONLY)
+        return commands, _open("PERF_ACK_FIFO", "PERF_ACK_FD", os.O_RDONLY)
+    except (OSError, KeyError, ValueError):
+        return None
+
+
+_channels = _connect()
+_lock = threading.Lock()
+
+
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
+
+
+def _send(verb: str, label: str) -> None:
+    global _channels
+    with _lock:
+        if _channels is None:
+            return
+        commands, acks = _channels
+        line = f"{verb} {label}".replace("\n", " ").replace("\0", " ") + "\n"
+        try:
+            os.write(commands, line.encode(errors="replace"))
+            while (reply := os.read(acks, 5)) and b"\n" not in reply:
+                pass
+        except OSError:
+            _channels = None
+
+
+@contextmanager
+def region(label: str) -> Iterator[None]:
+    """Counts the whole workload while the block, or the decorated function, runs."""
+    _send("begin", label)
+    try:
+        yield
+    finally:
+        _send("end", label)
