@@ -1,6 +1,7 @@
 //! The project's own chores, run as `cargo xtask TASK`.
 
 mod bench;
+mod dist;
 mod failure;
 mod lab;
 mod peers;
@@ -15,7 +16,7 @@ use crate::failure::Failure;
 
 const XTASK: Command<()> = Command {
     usage: &["TASK [OPTIONS]"],
-    subcommands: &[&bench::COMMAND],
+    subcommands: &[&bench::COMMAND, &dist::COMMAND],
     examples: &[("Measure this machine", "cargo xtask bench")],
     ..Command::new("xtask", "The project's own chores, run as 'cargo xtask TASK'")
 };
@@ -34,6 +35,7 @@ fn dispatch() -> Result<(), Failure> {
     let mut args: Vec<_> = std::env::args_os().skip(1).collect();
     match args.first().and_then(|task| task.to_str()) {
         Some("bench") => bench::main(args.split_off(1)),
+        Some("dist") => dist::main(args.split_off(1)),
         Some(task) if !task.starts_with('-') => {
             Err(Failure::usage(format!("unknown task '{}'; see 'cargo xtask --help'", task.escape_debug())))
         }

@@ -1,0 +1,39 @@
+//! The release builds that go into the archive.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::{LIBRARY, PROGRAMS, stdout_of};
+use crate::workspace;
+
+pub fn cargo(args: &[&str]) -> Command {
+    let mut cargo = workspace::cargo();
+    cargo.current_dir(workspace::root()).args(args);
+    cargo
+}
+
+pub fn host_target() -> Result<String, String> {
+    let version = stdout_of(&mut cargo(&["-vV"]))?;
+    let host = version.lines().find_map(|line| line.strip_prefix("host: "));
+    host.map(str::to_owned).ok_or_else(|| "'cargo -vV' names no host".to_owned())
+}
+
+/// Returns the folder of the programs. Without `--target` the flag would reach procedural macros, which
+/// cannot be static.
+pub fn static_programs(target: &str) -> Result<PathBuf, String> {
+    let flags = env::var("RUSTFLAGS").unwrap_or_default() + " -Ctarget-feature=+crt-static";
+    let mut build = cargo(&["build", "--release", "--locked", "--target", target]);
+    build.args(PROGRAMS.iter().flat_map(|program| ["--package", program]));
+    stdout_of(build.env("RUSTFLAGS", flags).env_remove("CARGO_ENCODED_RUSTFLAGS"))?;
+    Ok(workspace::target().join(target).join("release"))
+}
+
+/// They use the C library of the program that links them. Leaving out the Rust library lets link-time
+/// optimisation drop most of the standard library.
+pub fn libraries() -> Result<[PathBuf; 2], String> {
+    let mut build = cargo(&["rustc", "--release", "--locked", "--package", LIBRARY]);
+    stdout_of(build.args(["--lib", "--crate-type", "staticlib,cdylib"]))?;
+    let stem = workspace::target().join("release").join(format!("lib{}", LIBRARY.replace('-', "_")));
+    Ok(["a", "so"].map(|extension| stem.with_extension(extension)))
+}
