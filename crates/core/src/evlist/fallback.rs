@@ -42,9 +42,14 @@ impl<'a> Opener<'a> {
     /// Opens `request` on its own, changing its attr until the kernel accepts it.
     pub fn settle(&mut self, request: &mut Request, event: &Event) -> Result<Box<dyn Counter>, Errno> {
         let asked = request.attr;
+        let mut cannot_exclude = false;
         let result = loop {
             let errno = match self.open(request, None) {
                 Ok(counter) => break Ok(counter),
+                Err(Errno::EPERM) if self.is_exclusion_at_fault(request) => {
+                    cannot_exclude = true;
+                    Errno::EOPNOTSUPP
+                }
                 Err(errno) => errno,
             };
             let attr = &mut request.attr;
@@ -60,6 +65,7 @@ impl<'a> Opener<'a> {
         // In user space alone the event would read a false 0, or its PMU cannot tell the two apart.
         let needs_kernel = match &result {
             Ok(_) => asked.happens_in_kernel(),
+            Err(_) if cannot_exclude => true,
             Err(errno) => {
                 matches!(errno, Errno::EINVAL | Errno::EOPNOTSUPP) && !matches!(asked.kind, HARDWARE | HW_CACHE)
             }
@@ -69,6 +75,15 @@ impl<'a> Opener<'a> {
             return Err(Errno::EACCES);
         }
         result
+    }
+
+    /// Many PMUs answer EPERM to an exclusion that they lack. A want of privilege would stop a clock too.
+    fn is_exclusion_at_fault(&mut self, request: &Request) -> bool {
+        let attr = request.attr;
+        let clock = Attr { exclude_kernel: attr.exclude_kernel, ..cloexec::safest_event() };
+        (attr.exclude_user || attr.exclude_kernel || attr.exclude_hv || attr.exclude_idle)
+            && !attr.is_software()
+            && self.open(&Request::new(clock, request.subject), None).is_ok()
     }
 
     fn access(&mut self) -> &Access {

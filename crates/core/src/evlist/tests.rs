@@ -142,3 +142,21 @@ fn threads_that_come_and_go_while_attaching_are_counted_once() {
     assert_eq!(evlist.tallies().iter().map(|tally| tally.place).collect::<Vec<_>>(), [7, 9].map(Place::Thread));
     assert_eq!(kernel.state.borrow().open.len(), 2);
 }
+
+#[test]
+fn eperm_for_an_exclusion_that_the_pmu_lacks_is_no_denial() {
+    let failure = |list: &str, may_count_kernel: bool| {
+        let kernel = Scripted::new(move |call| match call.request.attr {
+            attr if !attr.exclude_kernel && !may_count_kernel => Err(Errno::EACCES),
+            attr if attr.kind == HARDWARE && (attr.exclude_kernel || attr.exclude_idle) => Err(Errno::EPERM),
+            _ => Ok(()),
+        });
+        let evlist = open(&kernel, "proc/sys/kernel/perf_event_paranoid: 2", list, &WORKLOAD);
+        let failure = evlist.setting(0).unwrap_err();
+        (failure.kind, failure.finding.as_ref().map(|finding| finding.cause))
+    };
+    assert_eq!(failure("cycles:u", true), (FailureKind::Unsupported, None));
+    assert_eq!(failure("cycles:I", true), (FailureKind::Unsupported, None));
+    // Here it is the setting that forces the exclusion.
+    assert_eq!(failure("cycles", false), (FailureKind::Denied, Some("paranoid")));
+}
