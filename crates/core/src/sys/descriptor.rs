@@ -1,7 +1,7 @@
 //! Descriptors known only by number, and waiting on one.
 
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -20,10 +20,37 @@ pub(super) fn own(result: RawFd) -> Result<OwnedFd, Errno> {
 
 /// Whether `fd` is ready for `events`, or broken, within `patience`.
 pub(crate) fn is_ready(fd: BorrowedFd, events: PollFlags, patience: Duration) -> bool {
+    let started = (!patience.is_zero()).then(Instant::now);
+    let mut left = patience;
     loop {
-        match ppoll(&mut [PollFd::new(fd, events)], Some(patience.into()), None) {
-            Err(Errno::EINTR) => {}
+        match ppoll(&mut [PollFd::new(fd, events)], Some(left.into()), None) {
+            // Starting afresh would wait for ever in a program with an interval timer.
+            Err(Errno::EINTR) => left = started.map_or(left, |started| patience.saturating_sub(started.elapsed())),
             ready => return ready.is_ok_and(|count| count > 0),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+    use std::os::unix::thread::JoinHandleExt;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn signals_do_not_prolong_a_wait() {
+        signal_hook::flag::register(libc::SIGUSR1, Default::default()).unwrap();
+        let (silent, _writer) = std::io::pipe().unwrap();
+        let waiter = thread::spawn(move || is_ready(silent.as_fd(), PollFlags::POLLIN, Duration::from_millis(500)));
+        let started = Instant::now();
+        while !waiter.is_finished() {
+            assert!(started.elapsed() < Duration::from_secs(10), "the wait never ends");
+            // SAFETY: the thread has not been joined, so its handle is valid.
+            unsafe { libc::pthread_kill(waiter.as_pthread_t(), libc::SIGUSR1) };
+            thread::sleep(Duration::from_millis(1));
+        }
+        assert!(!waiter.join().unwrap());
     }
 }
