@@ -14,36 +14,70 @@ fn spellings(flag: &Spec) -> Vec<String> {
     flag.short.map(|letter| format!("-{letter}")).into_iter().chain([format!("--{}", flag.long)]).collect()
 }
 
-pub(crate) fn bash(page: &Outline) -> String {
-    let function = format!("_{}", page.name.replace('-', "_"));
-    let mut out = format!("{function}() {{\n");
-    out += "  local cur=${COMP_WORDS[COMP_CWORD]} prev=${COMP_WORDS[COMP_CWORD - 1]} flags words=\n";
-    out += "  case ${COMP_WORDS[1]} in\n";
-    for subcommand in &page.subcommands {
-        out += &bash_case(subcommand.word(), subcommand);
-    }
-    out += &bash_case("*", page);
-    out += "  esac\n";
-    out += &format!("  [[ $COMP_CWORD -eq 1 ]] && words='{}'\n", subcommand_words(page));
-    out += "  [[ $cur == -* ]] && words=$flags\n";
-    out += "  mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$cur\")\n";
-    out + &format!("}}\ncomplete -o bashdefault -o default -F {function} {}\n", page.name)
+/// Bash makes three words of `--flag=value`, and shows files when the reply is empty.
+const BASH_REPLY: &str = r#"  local cur=${COMP_WORDS[COMP_CWORD]} word flag= at
+  for ((at = first; at < COMP_CWORD; at++)); do
+    word=${COMP_WORDS[at]}
+    case $word in
+      =) flag=${COMP_WORDS[at - 1]} ;;
+      :) flag=: ;;
+      *)
+        if [[ $flag ]]; then flag=
+        elif [[ $valued == *" $word "* ]]; then flag=$word
+        elif [[ $runs && $word != -* ]]; then return
+        fi
+        ;;
+    esac
+  done
+  case $cur in
+    =) flag=${COMP_WORDS[COMP_CWORD - 1]} cur= ;;
+    :) return ;;
+  esac
+  local how=(-W "${choices[${flag:-none}]-}")
+  if [[ ! $flag && $cur == -* ]]; then
+    how=(-W "$flags")
+  elif [[ ! $flag ]]; then
+    ((COMP_CWORD == 1)) && how=(-W "$subcommands")
+    [[ $runs && $cur && $cur != */* ]] && how+=(-c)
+  fi
+  mapfile -t COMPREPLY < <(compgen "${how[@]}" -- "$cur")
+"#;
+
+fn function_name(page: &Outline) -> String {
+    format!("_{}", page.name.replace('-', "_"))
 }
 
-fn bash_case(pattern: &str, page: &Outline) -> String {
-    let flags: Vec<String> = page.flags().flat_map(spellings).collect();
-    let mut out = format!("    {pattern})\n      flags='{}'\n", flags.join(" "));
+pub(crate) fn bash(page: &Outline) -> String {
+    let function = function_name(page);
+    let mut out = format!("{function}() {{\n  COMPREPLY=()\n");
+    out += &format!("  local subcommands='{}' first flags valued runs\n", subcommand_words(page));
+    out += "  local -A choices\n  case $((COMP_CWORD > 1)),${COMP_WORDS[1]} in\n";
+    for subcommand in &page.subcommands {
+        out += &bash_case(&format!("1,{}", subcommand.word()), 2, subcommand);
+    }
+    out += &bash_case("*", 1, page);
+    out + &format!("  esac\n{BASH_REPLY}}}\ncomplete -o bashdefault -o default -F {function} {}\n", page.name)
+}
+
+fn bash_case(pattern: &str, first_argument: usize, page: &Outline) -> String {
+    let flags = page.flags().flat_map(spellings).collect::<Vec<_>>().join(" ");
+    let valued = page.flags().filter(|flag| matches!(flag.takes, Takes::Value(_))).flat_map(spellings);
+    let valued = valued.collect::<Vec<_>>().join(" ");
+    let runs = if page.runs_a_command { "yes" } else { "" };
+    let mut out = format!("    {pattern})\n      first={first_argument} runs='{runs}'\n");
+    out += &format!("      flags='{flags}'\n      valued=' {valued} '\n");
     for flag in page.flags().filter(|flag| !flag.choices.is_empty()) {
-        let tests: Vec<String> = spellings(flag).iter().map(|name| format!("$prev == '{name}'")).collect();
-        out += &format!("      [[ {} ]] && words='{}'\n", tests.join(" || "), flag.choices.join(" "));
+        for name in spellings(flag) {
+            out += &format!("      choices[{name}]='{}'\n", flag.choices.join(" "));
+        }
     }
     out + "      ;;\n"
 }
 
 pub(crate) fn zsh(page: &Outline) -> String {
-    let mut out = format!("#compdef {}\n\ncase $words[2] in\n", page.name);
+    let mut out = format!("#compdef {}\n\ncase $((CURRENT > 2)),$words[2] in\n", page.name);
     for subcommand in &page.subcommands {
-        out += &format!("  {})\n    shift words\n    (( CURRENT-- ))\n", subcommand.word());
+        out += &format!("  1,{})\n    shift words\n    (( CURRENT-- ))\n", subcommand.word());
         out += &zsh_arguments(subcommand);
     }
     out += "  *)\n";
@@ -54,7 +88,8 @@ pub(crate) fn zsh(page: &Outline) -> String {
 }
 
 fn zsh_arguments(page: &Outline) -> String {
-    let mut out = "    _arguments -s -S \\\n".to_owned();
+    let no_flags_after_operand = if page.runs_a_command { " -A '-*'" } else { "" };
+    let mut out = format!("    _arguments -s -S{no_flags_after_operand} \\\n");
     for flag in page.flags() {
         let help = flag.help.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('\'', "'\\''");
         let action = match flag.choices {
@@ -78,12 +113,16 @@ fn zsh_arguments(page: &Outline) -> String {
 
 pub(crate) fn fish(page: &Outline) -> String {
     let quote = |text: &str| format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
-    let mut out = String::new();
-    let mut pages = vec![(page, format!("not __fish_seen_subcommand_from {}", subcommand_words(page)))];
+    // Only the first argument can be a subcommand, whereas fish's own tests look at every word.
+    let is_page = format!("_{}_page_is", function_name(page));
+    let mut out = format!("function {is_page}\n    set -l words (commandline -opc)\n");
+    out += &format!("    contains -- \"$words[2]\" {}; or set words[2] -\n", subcommand_words(page));
+    out += "    test $words[2] = $argv[1]\nend\n";
+    let mut pages = vec![(page, format!("{is_page} -"))];
     for subcommand in &page.subcommands {
         let (word, about) = (subcommand.word(), quote(subcommand.about));
-        out += &format!("complete -c {} -n __fish_use_subcommand -a {word} -d {about}\n", page.name);
-        pages.push((subcommand, format!("__fish_seen_subcommand_from {word}")));
+        out += &format!("complete -c {} -n 'test (count (commandline -opc)) = 1' -a {word} -d {about}\n", page.name);
+        pages.push((subcommand, format!("{is_page} {word}")));
     }
     for (part, condition) in pages {
         for flag in part.flags() {
