@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Usage: scripts/check-install.sh git|packages|archive...
+# Installs perftally outside the checkout, and uses it as an ordinary user. Needs jq.
+#   git       the last commit, through a local git URL
+#   packages  the crates that cargo package builds from the working tree
+#   archive   the archive of cargo xtask dist; also needs cc and readelf
+# Builds go to the checkout's target folder, or to CARGO_TARGET_DIR.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+programs=(ctl-stat messaging mbm-sim)
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$checkout/target}")
+export CARGO_TARGET_DIR
+
+fail() {
+    echo "check-install: $*" >&2
+    exit 1
+}
+
+install_git() {
+    cargo install --locked --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" \
+        --root "$prefix" "${programs[@]}"
+}
+
+# The libraries are unpublished, so a patch points at their unpacked packages.
+install_packages() {
+    local crate folder name
+    rm -f "$CARGO_TARGET_DIR"/package/*.crate
+    (cd "$checkout" && cargo package --locked --workspace --exclude xtask --allow-dirty --no-verify)
+    echo '[patch.crates-io]' >patch.toml
+    for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
+        folder=$(basename "$crate" .crate)
+        name=${folder%-*}
+        # Packages carry a fixed time, which would make an earlier build look fresh.
+        tar -xmf "$crate"
+        mv "$folder" "$name"
+        [[ -s $name/LICENSE-MIT && -s $name/LICENSE-APACHE ]] || fail "$folder lacks a licence"
+        [[ $name != perftally-* ]] || echo "$name.path = '$PWD/$name'" >>patch.toml
+    done
+    for name in "${programs[@]}"; do
+        cargo install --config patch.toml --path "$name" --root "$prefix"
+    done
+}
+
+install_archive() {
+    local archive name file
+    archive=$(cd "$checkout" && cargo xtask dist)
+    mkdir "$prefix"
+    tar -xf "$archive" -C "$prefix" --strip-components=1
+    for name in "${programs[@]}"; do
+        readelf --program-headers --sections "$prefix/bin/$name" >headers
+        ! grep -E 'INTERP|\.symtab' headers || fail "$name is not static and stripped"
+        for file in "man/man1/$name.1" "bash-completion/completions/$name" "zsh/site-functions/_$name" \
+            "fish/vendor_completions.d/$name.fish"; do
+            [[ -s $prefix/share/$file ]] || fail "the archive lacks share/$file"
+        done
+    done
+    for file in libperftally_region.a libperftally_region.so; do
+        cc -I "$prefix/include" "$checkout/crates/region/examples/phases.c" "$prefix/lib/$file" -o phases
+        as_user ctl-stat --regions --export-json regions.json ./phases
+        expect regions.json '.runs[0].regions | length > 0 and all(.calls > 0)'
+    done
+}
+
+as_user() {
+    local drop=()
+    ((EUID != 0)) || drop=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    "${drop[@]}" env -i PATH="$prefix/bin" "$@"
+}
+
+expect() {
+    jq -e "$2" "$1" >/dev/null || fail "$1 does not meet: $2"
+}
+
+use() {
+    as_user ctl-stat --control auto --export-json counts.json messaging --export-json messages.json
+    expect messages.json '.schema == "messaging/1" and .runs[0].messages == 400000'
+    expect counts.json '.runs[0] | .exit_code == 0 and .windows == 1 and 0 < .enabled_ns and .enabled_ns < .elapsed_ns'
+    as_user ctl-stat probe --export-json probe.json >/dev/null || true
+    if [[ $(jq 'any(.events[]; .counting)' probe.json) == false ]]; then
+        echo "check-install: this user may open no counter here, so only the window was checked" >&2
+    else
+        expect counts.json 'any(.runs[0].counters[]; (.event | startswith("task-clock")) and .value > 0)'
+    fi
+    # With an RMID for every group, plain resctrl misses nothing; with too few, something is missed.
+    as_user mbm-sim plan --rmids 16 --groups 8 --json >enough.json
+    expect enough.json '.recommended | .policy == "resctrl" and .coverage == 1'
+    as_user mbm-sim plan --rmids 16 --groups 20 --json >scarce.json
+    expect scarce.json '.recommended | .policy != "resctrl" and .coverage < 1'
+}
+
+[[ " $*" =~ ^(\ (git|packages|archive))+$ ]] || fail "usage: $0 git|packages|archive..."
+# Not under TMPDIR, which the ordinary user may be unable to enter.
+scratch=$(mktemp -d -p /tmp perftally-install.XXXXXX)
+trap 'rm -rf "$scratch"' EXIT
+umask 022
+for mode in "$@"; do
+    cd "$(mktemp -d -p "$scratch")"
+    ((EUID != 0)) || chown 65534 . "$scratch"
+    prefix=$PWD/prefix
+    "install_$mode"
+    use
+    echo "check-install: $mode works"
+done
