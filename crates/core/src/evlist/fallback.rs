@@ -10,6 +10,9 @@ use crate::machine::Machine;
 use crate::probe::finding::{Access, Need};
 use crate::probe::{Cloexec, Finding, cloexec};
 
+const NO_CONTROLLER: &str = "its cgroup has no perf_event controller; cgroup v2 adds that once any controller \
+                             is enabled in the root's cgroup.subtree_control";
+
 pub(crate) struct Opener<'a> {
     kernel: &'a dyn Kernel,
     machine: &'a Machine,
@@ -112,6 +115,12 @@ impl<'a> Opener<'a> {
         self.no_pmu.clone().flatten()
     }
 
+    /// A cgroup that cannot be counted gives the same ENOENT as an event that the PMU lacks.
+    fn lacks_controller(&mut self, subject: Subject) -> bool {
+        matches!(subject, Subject::Cgroup { .. })
+            && matches!(self.open(&Request::new(cloexec::safest_event(), subject), None), Err(Errno::ENOENT))
+    }
+
     fn explain_refusal(&mut self, errno: Errno, request: &Request) -> Finding {
         let least = Request::new(cloexec::safest_event(), Subject::Thread(0));
         let need = match request.subject {
@@ -141,6 +150,7 @@ impl<'a> Opener<'a> {
             Errno::EACCES | Errno::EPERM | Errno::ENOSYS => {
                 return because(FailureKind::Denied, self.explain_refusal(errno, request));
             }
+            Errno::ENOENT if self.lacks_controller(request.subject) => (FailureKind::NotCounted, NO_CONTROLLER),
             Errno::ENOENT | Errno::ENODEV | Errno::ENXIO => match is_for_cores.then(|| self.no_pmu()).flatten() {
                 Some(finding) => return because(FailureKind::Unsupported, finding),
                 None if request.attr.kind == SOFTWARE => {

@@ -2,7 +2,7 @@ use nix::errno::Errno;
 
 use super::*;
 use crate::event::{HARDWARE, SOFTWARE};
-use crate::kernel::Subject;
+use crate::kernel::{Request, Subject};
 use crate::scripted::{Fixture, HYBRID, Scripted, TWO_SOCKETS};
 
 const WORKLOAD: Target = Target::Workload(7);
@@ -120,6 +120,20 @@ fn fallbacks_ask_for_less_but_never_give_a_false_zero() {
     assert_eq!((attr(1).kind, attr(1).precise_ip), (SOFTWARE, 1));
     assert_eq!([2, 3].map(|event| evlist.setting(event).unwrap_err().kind), [FailureKind::Denied; 2]);
     assert_eq!(evlist.narrowing().unwrap().cause, "paranoid");
+}
+
+#[test]
+fn a_cgroup_without_the_controller_is_not_blamed_on_the_pmu() {
+    let fixture = Fixture::new("");
+    let request = Request::new(Attr::new(HARDWARE, 1), Subject::Cgroup { folder: 3, cpu: 0 });
+    for (has_controller, words) in [(false, "no perf_event controller"), (true, "PMU does not have the event")] {
+        let kernel = Scripted::new(move |call| match call.request.subject {
+            Subject::Cgroup { .. } if !has_controller => Err(Errno::ENOENT),
+            _ => Ok(()),
+        });
+        let failure = fallback::Opener::new(&kernel, &fixture.machine).explain(Errno::ENOENT, &request);
+        assert!(failure.reason.contains(words), "{failure:?}");
+    }
 }
 
 #[test]
