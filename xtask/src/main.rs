@@ -5,6 +5,7 @@ mod dist;
 mod failure;
 mod lab;
 mod peers;
+mod test_pmu;
 mod workspace;
 
 use std::process::ExitCode;
@@ -16,7 +17,7 @@ use crate::failure::Failure;
 
 const XTASK: Command<()> = Command {
     usage: &["TASK [OPTIONS]"],
-    subcommands: &[&bench::COMMAND, &dist::COMMAND],
+    subcommands: &[&bench::COMMAND, &dist::COMMAND, &test_pmu::COMMAND],
     examples: &[("Measure this machine", "cargo xtask bench")],
     ..Command::new("xtask", "The project's own chores, run as 'cargo xtask TASK'")
 };
@@ -36,6 +37,7 @@ fn dispatch() -> Result<(), Failure> {
     match args.first().and_then(|task| task.to_str()) {
         Some("bench") => bench::main(args.split_off(1)),
         Some("dist") => dist::main(args.split_off(1)),
+        Some("test-pmu") => test_pmu::main(args.split_off(1)),
         Some(task) if !task.starts_with('-') => {
             Err(Failure::usage(format!("unknown task '{}'; see 'cargo xtask --help'", task.escape_debug())))
         }

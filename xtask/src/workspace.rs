@@ -24,10 +24,11 @@ pub fn cargo() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
-/// Builds all but xtask in release, and returns the folder that holds the programs and libraries.
+/// Builds all but xtask and its guest in release, and returns the folder that holds the programs and libraries.
 pub fn build_release() -> Result<PathBuf, String> {
     let mut build = cargo();
-    build.args(["build", "--release", "--workspace", "--exclude", "xtask", "--message-format=json-render-diagnostics"]);
+    build.args(["build", "--release", "--workspace", "--message-format=json-render-diagnostics"]);
+    build.args(["--exclude", "xtask", "--exclude", "pmu-guest"]);
     build.arg("--manifest-path").arg(root().join("Cargo.toml")).stderr(Stdio::inherit());
     let output = build.output().map_err(|error| format!("cannot run cargo: {}", cause(&error)))?;
     let folder = |line: &str| {
