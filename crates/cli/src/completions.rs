@@ -10,6 +10,19 @@ fn subcommand_words(page: &Outline) -> String {
     page.subcommands.iter().map(Outline::word).collect::<Vec<_>>().join(" ")
 }
 
+/// Each first argument that selects a page. A usage line that starts like `[stat]` names the program's own.
+fn selectors(page: &Outline) -> impl Iterator<Item = (&'static str, &Outline)> {
+    let own = page.usage.first().and_then(|usage| Some(usage.strip_prefix('[')?.split_once(']')?.0));
+    let own = own.filter(|word| word.bytes().all(|letter| letter.is_ascii_lowercase())).map(|word| (word, page));
+    page.subcommands.iter().map(|subcommand| (subcommand.word(), subcommand)).chain(own)
+}
+
+/// The flags that take the next word, as they can be typed.
+fn valued_flags(page: &Outline) -> String {
+    let valued = page.flags().filter(|flag| matches!(flag.takes, Takes::Value(_)));
+    valued.flat_map(spellings).collect::<Vec<_>>().join(" ")
+}
+
 fn spellings(flag: &Spec) -> Vec<String> {
     flag.short.map(|letter| format!("-{letter}")).into_iter().chain([format!("--{}", flag.long)]).collect()
 }
@@ -52,8 +65,8 @@ pub(crate) fn bash(page: &Outline) -> String {
     let mut out = format!("{function}() {{\n  COMPREPLY=()\n");
     out += &format!("  local subcommands='{}' first flags valued runs\n", subcommand_words(page));
     out += "  local -A choices\n  case $((COMP_CWORD > 1)),${COMP_WORDS[1]} in\n";
-    for subcommand in &page.subcommands {
-        out += &bash_case(&format!("1,{}", subcommand.word()), 2, subcommand);
+    for (word, selected) in selectors(page) {
+        out += &bash_case(&format!("1,{word}"), 2, selected);
     }
     out += &bash_case("*", 1, page);
     out + &format!("  esac\n{BASH_REPLY}}}\ncomplete -o bashdefault -o default -F {function} {}\n", page.name)
@@ -61,8 +74,7 @@ pub(crate) fn bash(page: &Outline) -> String {
 
 fn bash_case(pattern: &str, first_argument: usize, page: &Outline) -> String {
     let flags = page.flags().flat_map(spellings).collect::<Vec<_>>().join(" ");
-    let valued = page.flags().filter(|flag| matches!(flag.takes, Takes::Value(_))).flat_map(spellings);
-    let valued = valued.collect::<Vec<_>>().join(" ");
+    let valued = valued_flags(page);
     let runs = if page.runs_a_command { "yes" } else { "" };
     let mut out = format!("    {pattern})\n      first={first_argument} runs='{runs}'\n");
     out += &format!("      flags='{flags}'\n      valued=' {valued} '\n");
@@ -76,9 +88,9 @@ fn bash_case(pattern: &str, first_argument: usize, page: &Outline) -> String {
 
 pub(crate) fn zsh(page: &Outline) -> String {
     let mut out = format!("#compdef {}\n\ncase $((CURRENT > 2)),$words[2] in\n", page.name);
-    for subcommand in &page.subcommands {
-        out += &format!("  1,{})\n    shift words\n    (( CURRENT-- ))\n", subcommand.word());
-        out += &zsh_arguments(subcommand);
+    for (word, selected) in selectors(page) {
+        out += &format!("  1,{word})\n    shift words\n    (( CURRENT-- ))\n");
+        out += &zsh_arguments(selected);
     }
     out += "  *)\n";
     if !page.subcommands.is_empty() {
@@ -125,6 +137,10 @@ pub(crate) fn fish(page: &Outline) -> String {
         pages.push((subcommand, format!("{is_page} {word}")));
     }
     for (part, condition) in pages {
+        if part.runs_a_command {
+            let command = format!("(__fish_complete_subcommand -- {})", valued_flags(part));
+            out += &format!("complete -c {} -n '{condition}' -a '{command}'\n", page.name);
+        }
         for flag in part.flags() {
             out += &format!("complete -c {} -n '{condition}' -l {}", page.name, flag.long);
             if let Some(letter) = flag.short {

@@ -18,6 +18,7 @@ const TOOL: Command<()> = Command {
             Flag::value((), "format", "WORD", ".Format").choices(&["simple", "json"]),
         ],
     }],
+    usage: &["[run] [OPTIONS] COMMAND..."],
     subcommands: &[&LIST],
     runs_a_command: true,
     ..Command::new("my-tool", "A test tool")
@@ -43,6 +44,7 @@ fn bash_completes_flags_values_subcommands_and_the_command() {
     for (words, expected) in [
         ("--f", &["--format"][..]),
         ("list --f", &["--fully"]),
+        ("run --f", &["--format"]),
         ("--format s", &["simple"]),
         ("--format = j", &["json"]),
         ("--format =", &["simple", "json"]),
@@ -60,10 +62,14 @@ fn bash_completes_flags_values_subcommands_and_the_command() {
 
 #[test]
 fn fish_takes_only_the_first_argument_for_a_subcommand() {
-    for (words, expected) in
-        [("lis", "list"), ("list --f", "--fully"), ("-e list --f", "--format"), ("--format=j", "--format=json")]
-    {
-        let script = format!("echo $GENERATED | source; complete -C 'my-tool {words}'");
+    for (words, expected) in [
+        ("lis", "list"),
+        ("-e cs __my_too", "__my_tool_page_is"),
+        ("list --f", "--fully"),
+        ("-e list --f", "--format"),
+        ("--format=j", "--format=json"),
+    ] {
+        let script = format!("set PATH; echo $GENERATED | source; complete -C 'my-tool {words}'");
         let Some(offered) = run("fish", "fish", &script) else { return };
         assert_eq!(offered, [expected], "{words}");
     }
