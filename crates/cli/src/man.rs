@@ -6,7 +6,8 @@ pub(crate) fn render(page: &Outline) -> String {
     let version = env!("CARGO_PKG_VERSION");
     let mut out = format!(".TH {} 1 \"\" \"perftally {version}\"\n.nh\n.ad l\n", escape(&page.name.to_uppercase()));
     out += &format!(".SH NAME\n{} \\- {}\n", escape(page.name), escape(page.about));
-    out += &format!(".SH SYNOPSIS\n{}", synopsis(page));
+    let synopses: Vec<String> = [page].into_iter().chain(&page.subcommands).map(synopsis).collect();
+    out += &format!(".SH SYNOPSIS\n{}", synopses.join(".br\n"));
     out += &format!(".SH OPTIONS\n{}", body(page));
     for subcommand in &page.subcommands {
         out += &format!(".SH \"{}\"\n", escape(&subcommand.name.to_uppercase()));
