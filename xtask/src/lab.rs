@@ -128,7 +128,6 @@ impl Lab {
     }
 
     /// Compiles a C program with `cc -O2`; `arguments` follow the source. Rust links with `cc`, so it is there.
-    #[allow(dead_code, reason = "not every set of peer groups has a C program")]
     pub fn compile_c(&self, name: &str, source: &str, arguments: &[&OsStr]) -> Result<PathBuf, String> {
         let (file, program) = (self.scratch(&format!("{name}.c")), self.scratch(name));
         fs::write(&file, source).map_err(|error| format!("cannot write {}: {}", file.display(), cause(&error)))?;

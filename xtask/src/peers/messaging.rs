@@ -19,11 +19,7 @@ struct Programs<'a> {
 impl Programs<'_> {
     /// Has `measure` take its figures, given the two programs' paths, unless hackbench is missing.
     fn ratio(&self, goal: Goal, measure: impl FnOnce(&Path, &Path) -> Result<Pairs, String>) -> Result<Ratio, String> {
-        self.lab.announce(&goal.name);
-        match &self.theirs {
-            Ok(theirs) => Ok(goal.measured(&measure(&self.ours, theirs)?)),
-            Err(reason) => Ok(goal.skipped(reason)),
-        }
+        super::attempt(self.lab, goal, &self.theirs, |theirs| measure(&self.ours, theirs))
     }
 }
 

@@ -95,8 +95,8 @@ fn text_has_the_same_words() {
     if lacks(&[Perf, WholeCpus]) {
         return;
     }
-    // Windows add a line, and the decimals of repeats follow the spread.
-    for line in LINES.iter().filter(|line| !line.starts_with("-D") && !line.starts_with("-r")) {
+    // Windows add a line, and the decimals of repeats follow the spread. perf 6.12 has no title over a summary.
+    for line in LINES.iter().filter(|line| !["-D ", "-r ", "--summary"].iter().any(|flag| line.contains(flag))) {
         let words = |text: String| -> Vec<Vec<String>> {
             let lines = text
                 .lines()

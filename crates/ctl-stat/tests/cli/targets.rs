@@ -10,7 +10,7 @@ fn attaching_counts_later_threads_once_and_ends_with_the_target() {
     }
     build(&["churn.c"]);
     let ran = sh("mkfifo in out ctl ack; churn 100 <in >out & target=$!; exec 8>in 9<out 30<>ctl 31<>ack; read -n1 <&9
-        (ulimit -Sn 64; count -e faults,task-clock -p $target -D -1 --control fd:30,31 8>&-) &
+        (exec 8>&-; ulimit -Sn 64; count -e faults,task-clock -p $target -D -1 --control fd:30,31) &
         step() { printf . >&8; read -n1 <&9; }; say() { echo $1 >&30; read <&31; }
         step; say enable; step; step; say disable; step; exec 8>&-; wait $!");
     assert_count(&ran.exits(0).run(), "faults", 2000..=2100);
