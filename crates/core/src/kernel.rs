@@ -32,6 +32,12 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// As a group's leader, which waits for its members. Arm's driver counts a disabled leader among the
+    /// group's slots only if an `exec` would enable it, and otherwise accepts a group that can never run.
+    pub fn leading(self) -> Request {
+        Request { disabled: true, enable_on_exec: self.enable_on_exec || !self.attr.is_software(), ..self }
+    }
+
     pub fn new(attr: Attr, subject: Subject) -> Request {
         Request {
             attr,

@@ -171,7 +171,8 @@ impl Builder<'_> {
 
     /// Opens all of `parts` as one group, or none.
     fn open_group(&mut self, grouping: Grouping, parts: &[PartId], place: Place) -> Result<bool, Error> {
-        let first = Request { disabled: true, ..self.request(parts[0], place) };
+        let starts_on_exec = self.request(parts[0], place).enable_on_exec;
+        let first = self.request(parts[0], place).leading();
         let mut reader = None;
         if grouping == Grouping::ForReading {
             let request = Request { attr: Attr::software(Software::DUMMY).user_only(), group_read: true, ..first };
@@ -188,7 +189,7 @@ impl Builder<'_> {
             let Ok(counter) = self.opener.open(&request, leader) else { return Ok(false) };
             members.push((id, counter));
         }
-        if !first.enable_on_exec && reader.as_ref().unwrap_or(&members[0].1).enable().is_err() {
+        if !starts_on_exec && reader.as_ref().unwrap_or(&members[0].1).enable().is_err() {
             return Ok(false);
         }
         for &id in parts {

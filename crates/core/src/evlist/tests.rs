@@ -108,6 +108,16 @@ fn an_oversized_group_falls_apart_and_warns_unless_it_is_weak() {
 }
 
 #[test]
+fn a_hardware_leader_on_a_live_target_claims_its_slot_and_starts_at_once() {
+    let kernel = Scripted::new(|_| Ok(()));
+    let target = Target::Tasks { processes: vec![], threads: vec![7] };
+    let _evlist = open(&kernel, "proc/7/task/7/comm: a", "{cycles,instructions}", &target);
+    let state = kernel.state.borrow();
+    assert!(state.calls[0].request.disabled && state.calls[0].request.enable_on_exec);
+    assert_eq!(state.open.values().map(|(request, _)| request.disabled).collect::<Vec<_>>(), [false; 2]);
+}
+
+#[test]
 fn fallbacks_ask_for_less_but_never_give_a_false_zero() {
     let kernel = Scripted::new(|call| match call.request.attr {
         Attr { exclude_kernel: false, .. } => Err(Errno::EACCES),

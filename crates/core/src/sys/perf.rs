@@ -124,7 +124,8 @@ pub fn open_on_own_thread(attrs: &[Attr]) -> io::Result<Vec<OwnedFd>> {
     for &attr in attrs {
         let leads = group.is_empty();
         let attr = Attr { pinned: attr.pinned && leads, exclusive: attr.exclusive && leads, ..attr };
-        let request = Request { disabled: leads, group_read: leads, ..Request::new(attr, Subject::Thread(0)) };
+        let request = Request { disabled: false, group_read: leads, ..Request::new(attr, Subject::Thread(0)) };
+        let request = if leads { request.leading() } else { request };
         match open(&request, group.first().map_or(-1, AsRawFd::as_raw_fd)) {
             Ok(fd) => group.push(fd),
             Err(errno) if leads => return Err(errno.into()),
