@@ -4,7 +4,7 @@ use perftally_core::event::Event;
 use perftally_core::evlist::{Failure, FailureKind};
 use perftally_core::probe::Finding;
 
-use crate::counts::{Cell, DID_NOT_RUN};
+use crate::counts::{Cell, DID_NOT_RUN, NO_SLOT};
 use crate::messages::Messages;
 use crate::run::{Plan, Run};
 
@@ -23,6 +23,16 @@ pub fn warn_of_run(run: &Run, plan: &Plan, messages: &mut Messages) {
             messages.warn(format!("{} was not counted: {}", plan.events[event].name, failure.reason));
         }
     }
+    if plan.has_markers && run.regions.iter().flat_map(|region| &region.cells).any(lacked_a_slot) {
+        messages.warn(
+            "under --regions a hardware event takes two slots, one for the run and one for the regions; \
+             count fewer events at once to get exact counts",
+        );
+    }
+}
+
+fn lacked_a_slot(cell: &Cell) -> bool {
+    cell.count.as_ref().map_or_else(|failure| failure.reason == NO_SLOT, |count| count.running_share < 0.99)
 }
 
 /// One line on the limit of the machine that cost the most, and where to read more.
