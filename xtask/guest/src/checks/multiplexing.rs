@@ -13,6 +13,10 @@ fn events() -> String {
     ["instructions:u"; COUNTERS].join(",")
 }
 
+fn worst_error(counters: &[Value]) -> f64 {
+    counters.iter().map(|counter| assert_within(1.0, number(counter, "value"), LOOP)).fold(0.0, f64::max)
+}
+
 /// Each count is scaled to the truth, and the text shows the share that the document states.
 fn assert_scaled(counters: &[Value], text: &str) -> String {
     assert_eq!(counters.len(), COUNTERS);
@@ -25,7 +29,7 @@ fn assert_scaled(counters: &[Value], text: &str) -> String {
     }
     let mean_slots: f64 = shares.iter().sum();
     assert!(mean_slots < SLOTS as f64 * 1.01, "the shares add up to {mean_slots} slots");
-    let worst = counters.iter().map(|counter| assert_within(1.0, number(counter, "value"), LOOP)).fold(0.0, f64::max);
+    let worst = worst_error(counters);
     let [least, most] = [f64::min, f64::max].map(|pick| shares.iter().copied().fold(shares[0], pick) * 100.0);
     format!("at worst {worst:.3}% off, running {least:.0} to {most:.0}% of the time")
 }
@@ -56,4 +60,33 @@ pub fn oversized_group_is_warned_of() -> String {
     let output = count_loop(&format!("{{{}}}", events()));
     output.assert_says("was broken up: its events do not fit the PMU together");
     assert_scaled(&output.counters(), &output.report)
+}
+
+/// Arm's driver would accept this group if its leader were plainly disabled, and then never run it.
+fn one_too_many() -> String {
+    format!("-e {{{}}}:W", ["instructions:u"; SLOTS + 1].join(","))
+}
+
+fn assert_all_count(counters: &[Value]) -> String {
+    assert_eq!(counters.len(), SLOTS + 1);
+    format!("at worst {:.3}% off", worst_error(counters))
+}
+
+pub fn group_one_too_large_counts_on_a_cpu() -> String {
+    assert_all_count(&Root.count(&format!("-a {}", one_too_many()), &format!("loop={LOOP}")).counters())
+}
+
+pub fn group_one_too_large_counts_in_a_region() -> String {
+    let output = Root.count(&format!("--regions {}", one_too_many()), &format!("mark=loop loop={LOOP} unmark"));
+    assert_all_count(&output.region_counters("loop"))
+}
+
+pub fn regions_say_that_they_double_the_slots() -> String {
+    let is_warned = |events: usize| {
+        let options = format!("--regions -e {}", vec!["instructions:u"; events].join(","));
+        Root.count(&options, "mark=loop loop=20000000 unmark").report.contains("takes two slots")
+    };
+    let most = (1..=SLOTS).take_while(|&events| !is_warned(events)).count();
+    assert_eq!(most, SLOTS / 2);
+    format!("{most} events fit, and one more is warned of")
 }
