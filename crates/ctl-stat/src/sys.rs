@@ -7,6 +7,8 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+perftally_report::link_fewer_libraries!();
+
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
 /// Runs before Rust's start-up code, which ignores SIGPIPE whatever it was.

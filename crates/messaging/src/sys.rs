@@ -150,22 +150,4 @@ pub fn become_realtime() -> nix::Result<()> {
     Errno::result(unsafe { libc::syscall(libc::SYS_sched_setscheduler, 0, policy, &priority) }).map(drop)
 }
 
-/// `fork` copies, and `exit` tears down, five mappings for each shared library. These keep
-/// libgcc_s and libm out of the program; a further maths function would only bring libm back.
-#[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
-mod fewer_libraries {
-    #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
-    unsafe extern "C" {}
-
-    macro_rules! provide {
-        ($($name:ident($($argument:ident),+)),+) => {$(
-            // SAFETY: it has the signature and meaning of the C function whose name it takes.
-            #[unsafe(no_mangle)]
-            extern "C" fn $name($($argument: f64),+) -> f64 {
-                libm::$name($($argument),+)
-            }
-        )+};
-    }
-
-    provide!(exp(x), log(x), sin(x), pow(x, y));
-}
+perftally_report::link_fewer_libraries!();

@@ -1,7 +1,6 @@
 use perftally_region::region;
 
 fn main() {
-    let _all = region("all");
     let mut numbers: Vec<u64> = {
         let _r = region("fill");
         (0..1_000_000).map(|n| n * 2_654_435_761 % 1_000_003).collect()
