@@ -1,9 +1,10 @@
-//! What only the C library can tell.
+//! The program's entry, and what only the C library can tell.
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::fs::File;
 use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,19 +12,25 @@ perftally_report::link_fewer_libraries!();
 
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 
-/// Runs before Rust's start-up code, which ignores SIGPIPE whatever it was.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = note_sigpipe;
-
-extern "C" fn note_sigpipe() {
-    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills in the old.
-    let handler = unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
-        action.sa_sigaction
+/// Stands in for Rust's start-up code, which would hide whether SIGPIPE was ignored, and which reads
+/// /proc to set up a stack guard: a twentieth of a short run.
+#[cfg_attr(not(test), unsafe(export_name = "main"))]
+#[cfg_attr(test, unsafe(export_name = "unused_main"))]
+extern "C" fn start(count: c_int, words: *const *const c_char) -> ! {
+    // SAFETY: the C library passes `count` terminated strings. No handler is installed, and the path is terminated.
+    let args = unsafe {
+        SIGPIPE_WAS_IGNORED.store(libc::signal(libc::SIGPIPE, libc::SIG_IGN) == libc::SIG_IGN, Ordering::Relaxed);
+        // A file of ours must not become a standard stream that was closed.
+        for stream in 0..3 {
+            if libc::fcntl(stream, libc::F_GETFD) < 0 {
+                libc::open(c"/dev/null".as_ptr(), libc::O_RDWR);
+            }
+        }
+        (1..count as usize).map(|at| OsStr::from_bytes(CStr::from_ptr(*words.add(at)).to_bytes()).to_owned()).collect()
     };
-    SIGPIPE_WAS_IGNORED.store(handler == libc::SIG_IGN, Ordering::Relaxed);
+    let status = crate::run_program(args);
+    // SAFETY: it takes no pointer. All output has been flushed, and nothing is registered to run at exit.
+    unsafe { libc::_exit(status.into()) }
 }
 
 pub fn sigpipe_was_ignored() -> bool {

@@ -1,5 +1,7 @@
 //! The cost of an empty region, measured by running this program as a workload that has only those.
 
+use std::ffi::OsString;
+
 use perftally_core::ctl::{Client, Server, Spec};
 use perftally_region::region;
 
@@ -22,8 +24,8 @@ pub struct EmptyCost {
 }
 
 /// The workload's side.
-pub fn run_empty_regions() -> Result<u8, Fatal> {
-    if std::env::args_os().nth(2).is_some_and(|origin| origin == Origin::Control.name()) {
+pub fn run_empty_regions(args: &[OsString]) -> Result<u8, Fatal> {
+    if args.first().is_some_and(|origin| origin == Origin::Control.name()) {
         let mut client = Client::connect(&Spec::Auto)?;
         client.begin("all")?;
         (0..CONTROL_PAIRS).try_for_each(|_| client.begin("empty").and_then(|()| client.end("empty")))?;
