@@ -5,7 +5,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr;
 
 use nix::errno::Errno;
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::signal::{SigSet, Signal};
 
 use super::descriptor::own;
 
@@ -14,7 +14,7 @@ use super::descriptor::own;
 pub(crate) struct Given {
     pub mask: SigSet,
     /// Each signal whose disposition the tool changes, and whether it was ignored.
-    pub ignored: Vec<(Signal, bool)>,
+    pub ignored: [(Signal, bool); 2],
     pub descriptor_limit: libc::rlimit,
 }
 
@@ -24,6 +24,12 @@ pub(crate) fn is_ignored(signal: Signal) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal as i32, ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+/// With SIGCHLD ignored the kernel would reap children itself. Returns whether it was.
+pub(crate) fn keep_exit_statuses() -> bool {
+    // SAFETY: no handler is installed.
+    is_ignored(Signal::SIGCHLD) && unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) } == libc::SIG_IGN
 }
 
 /// Everything that the child needs, made before the fork so that it allocates nothing.
@@ -43,10 +49,8 @@ pub(crate) fn fork_held(launch: &Launch, gate: BorrowedFd, parents_end: Borrowed
         strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
     };
     let (arguments, environment) = (pointers(launch.arguments), launch.environment.map(pointers));
-    // Until the child has reset its handlers, a signal to it would be taken for one to the tool.
-    let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
     // SAFETY: the child makes only async-signal-safe calls, on memory prepared above, and never returns.
-    let pid = unsafe {
+    unsafe {
         let pid = libc::fork();
         if pid == 0 {
             libc::close(parents_end.as_raw_fd());
@@ -66,9 +70,7 @@ pub(crate) fn fork_held(launch: &Launch, gate: BorrowedFd, parents_end: Borrowed
             libc::_exit(127);
         }
         Errno::result(pid)
-    };
-    mask.thread_set_mask()?;
-    pid
+    }
 }
 
 /// Gives the child the state that it should start with; false, with errno set, if it cannot.

@@ -58,6 +58,9 @@ impl SharedTable {
         let mut columns = Columns::default();
         self.placements =
             events.iter().enumerate().map(|(position, event)| columns.place(event, position, evlist)).collect();
+        if !events.iter().any(Event::is_hybrid) {
+            columns.pin_a_lone_group();
+        }
         let capacity = if per_thread { MOST_THREAD_PATHS } else { MOST_PATHS };
         self.shape = Shape { columns: columns.all.len(), capacity, per_thread };
         let header: Vec<u8> = self.shape.first_words(&columns.all).into_iter().flat_map(u64::to_ne_bytes).collect();
@@ -119,6 +122,17 @@ impl<'a> Columns<'a> {
                 }
                 Placement::Counters(first..self.all.len())
             }
+        }
+    }
+
+    /// Gives the regions their slots ahead of the whole run, whose longer counts suffer less from taking
+    /// turns. Several groups, or a large one, might not fit at once, and a pinned group then fails for good.
+    fn pin_a_lone_group(&mut self) {
+        let mut hardware: Vec<&mut Column> = self.all.iter_mut().filter(|column| column.group != 0).collect();
+        let is_lone =
+            hardware.len() <= HARDWARE_GROUP_SIZE && hardware.iter().all(|column| column.group == hardware[0].group);
+        if let Some(Column { source: internal::Source::Perf(leader), .. }) = hardware.first_mut().filter(|_| is_lone) {
+            leader.pinned = true;
         }
     }
 

@@ -26,7 +26,7 @@ pub fn warn_of_run(run: &Run, plan: &Plan, messages: &mut Messages) {
     if plan.has_markers && run.regions.iter().flat_map(|region| &region.cells).any(lacked_a_slot) {
         messages.warn(
             "under --regions a hardware event takes two slots, one for the run and one for the regions; \
-             count fewer events at once to get exact counts",
+             with four or fewer, the regions get theirs first and are exact",
         );
     }
 }

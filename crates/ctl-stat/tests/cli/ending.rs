@@ -74,7 +74,7 @@ fn a_timeout_is_no_failure_and_is_enforced() {
 #[test]
 fn the_workload_gets_what_the_tool_was_given_and_nothing_more() {
     let show = r#"sh -c 'ls /proc/$$/fd; ulimit -Sn; exec grep -E "Sig(Ign|Blk)" /proc/self/status'"#;
-    for set_up in ["", "trap '' HUP INT PIPE;", "ulimit -Sn 40;"] {
+    for set_up in ["", "trap '' HUP INT PIPE;", "trap '' CHLD;", "ulimit -Sn 40;"] {
         let ran = sh(&format!("{set_up} ({show}; {show}) >plain; count -r 2 -o report {show} >counted")).exits(0);
         assert_eq!(ran.file("counted"), ran.file("plain"), "{set_up}");
     }

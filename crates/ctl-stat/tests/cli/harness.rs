@@ -174,7 +174,8 @@ pub fn lacks(needs: &[Need]) -> bool {
     let Some(need) = needs.iter().find(|need| !need.is_met()) else { return false };
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     assert!(env::var_os("CI").is_none_or(|value| value.is_empty()), "{test} needs {need:?}, which CI must have");
-    writeln!(std::io::stderr(), "\nSKIPPED {test}: this machine or user lacks {need:?}").unwrap();
+    let notice = format!("\nSKIPPED {test}: this machine or user lacks {need:?}\n");
+    std::io::stderr().write_all(notice.as_bytes()).unwrap();
     true
 }
 

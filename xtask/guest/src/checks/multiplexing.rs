@@ -87,6 +87,9 @@ pub fn regions_say_that_they_double_the_slots() -> String {
         Root.count(&options, "mark=loop loop=20000000 unmark").report.contains("takes two slots")
     };
     let most = (1..=SLOTS).take_while(|&events| !is_warned(events)).count();
-    assert_eq!(most, SLOTS / 2);
-    format!("{most} events fit, and one more is warned of")
+    assert_eq!(most, 4);
+    let options = format!("--regions -e {}", ["instructions:u"; 4].join(","));
+    let counters = Root.count(&options, "mark=loop loop=20000000 unmark").region_counters("loop");
+    assert!(counters.iter().all(|counter| number(counter, "running_share") == 1.0), "{counters:?}");
+    format!("{most} events are exact, and one more is warned of")
 }
