@@ -10,7 +10,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use crate::Error;
 use crate::sys::process::{self, Given};
 
-/// A request to end: SIGINT, SIGTERM, SIGHUP or SIGQUIT.
+/// A signal that would have ended the tool: SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 or SIGALRM.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Interrupt {
@@ -36,7 +36,9 @@ impl Signals {
         let failed = |errno: Errno| Error::os("cannot catch signals", errno);
         // A blocked signal arrives even if it is ignored, which would undo `nohup`. SIGINT is taken
         // regardless: scripts end background jobs with it.
-        let heeded = [Signal::SIGHUP, Signal::SIGQUIT].into_iter().filter(|&signal| !process::is_ignored(signal));
+        let heeded = [Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2, Signal::SIGALRM]
+            .into_iter()
+            .filter(|&signal| !process::is_ignored(signal));
         let taken: SigSet = heeded.chain([Signal::SIGCHLD, Signal::SIGINT, Signal::SIGTERM]).collect();
         let queue = SignalFd::with_flags(&taken, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).map_err(failed)?;
         let mask = taken.thread_swap_mask(SigmaskHow::SIG_BLOCK).map_err(failed)?;
@@ -58,7 +60,7 @@ impl Signals {
             .filter(|&(signal, _)| signal != libc::SIGCHLD))
         .map(|(signal, code)| Interrupt {
             signal,
-            from_keyboard: code == libc::SI_KERNEL && signal != libc::SIGHUP,
+            from_keyboard: code == libc::SI_KERNEL && matches!(signal, libc::SIGINT | libc::SIGQUIT),
             was_ignored: Signal::try_from(signal).is_ok_and(process::is_ignored),
         })
         .collect()

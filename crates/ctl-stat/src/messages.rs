@@ -12,6 +12,8 @@ pub struct Messages {
     pub is_shown: bool,
     pub is_verbose: bool,
     pub warnings: Vec<String>,
+    /// The first warning that fails `--strict`.
+    pub loss: Option<String>,
 }
 
 impl Messages {
@@ -24,6 +26,12 @@ impl Messages {
             self.show(&format!("ctl-stat: {warning}"));
             self.warnings.push(warning.to_owned());
         }
+    }
+
+    /// Warns that something which was asked for is not counted.
+    pub fn warn_of_loss(&mut self, warning: impl AsRef<str>) {
+        self.loss.get_or_insert_with(|| printable(warning.as_ref()));
+        self.warn(warning);
     }
 
     pub fn show(&self, line: &str) {

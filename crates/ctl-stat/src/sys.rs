@@ -8,9 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use nix::sys::signal::{SigSet, Signal, raise};
+
 perftally_report::link_fewer_libraries!();
 
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+static HAD_CTRL_C: AtomicBool = AtomicBool::new(false);
 
 /// Stands in for Rust's start-up code, which would hide whether SIGPIPE was ignored, and which reads
 /// /proc to set up a stack guard: a twentieth of a short run.
@@ -29,8 +32,16 @@ extern "C" fn start(count: c_int, words: *const *const c_char) -> ! {
         (1..count as usize).map(|at| OsStr::from_bytes(CStr::from_ptr(*words.add(at)).to_bytes()).to_owned()).collect()
     };
     let status = crate::run_program(args);
+    if status == 128 + libc::SIGINT as u8 && HAD_CTRL_C.load(Ordering::Relaxed) {
+        // A shell ends its script only if the command died of the signal.
+        let _ = SigSet::from(Signal::SIGINT).thread_unblock().and_then(|()| raise(Signal::SIGINT));
+    }
     // SAFETY: it takes no pointer. All output has been flushed, and nothing is registered to run at exit.
     unsafe { libc::_exit(status.into()) }
+}
+
+pub fn note_ctrl_c() {
+    HAD_CTRL_C.store(true, Ordering::Relaxed);
 }
 
 pub fn sigpipe_was_ignored() -> bool {

@@ -96,7 +96,9 @@ impl Decoder {
         if self.pending.is_empty() {
             return None;
         }
-        let unknown = || Message::Refused(format!("unknown command '{}'", self.pending.trim_ascii().escape_ascii()));
+        let unknown = || {
+            Message::Refused(format!("unknown or incomplete command '{}'", self.pending.trim_ascii().escape_ascii()))
+        };
         let message = parse(&self.pending).map_or_else(unknown, Message::Command);
         self.pending.clear();
         Some(message)

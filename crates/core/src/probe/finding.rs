@@ -130,11 +130,7 @@ impl Access {
             let level = self.paranoid.map_or("unknown".to_owned(), |level| level.to_string());
             let message =
                 format!("perf_event_open is refused ({errno:?}), though not by kernel.perf_event_paranoid ({level})");
-            Finding::new(
-                "policy",
-                message,
-                "allow perf_event_open in the sandbox, SELinux or AppArmor policy, or run as root",
-            )
+            Finding::new("policy", message, "allow perf_event_open in the sandbox, SELinux or AppArmor policy")
         })
     }
 }

@@ -9,9 +9,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use nix::poll::PollFlags;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -20,6 +21,7 @@ pub use watch::ExitWatch;
 use crate::Error;
 use crate::machine::Machine;
 use crate::signals::Signals;
+use crate::sys;
 use crate::sys::process::{self, Launch};
 
 /// What to run.
@@ -49,6 +51,7 @@ pub struct Running {
     /// Those that it had when it was told to end, and the signal that they are owed.
     descendants: Vec<OwnedFd>,
     last_signal: i32,
+    grace: Option<Duration>,
 }
 
 /// How a workload ended.
@@ -101,7 +104,14 @@ impl<'a> Workload<'a> {
         let (gate, childs_end) = UnixStream::pair().map_err(|error| Error::os("cannot start the command", error))?;
         let pid = process::fork_held(&launch, childs_end.as_fd(), gate.as_fd())
             .map_err(|errno| Error::os("cannot fork", errno))?;
-        Ok(Held(Running { pid, gate, is_reaped: false, descendants: Vec::new(), last_signal: libc::SIGTERM }))
+        Ok(Held(Running {
+            pid,
+            gate,
+            is_reaped: false,
+            descendants: Vec::new(),
+            last_signal: libc::SIGTERM,
+            grace: None,
+        }))
     }
 
     fn variables(&self) -> impl Iterator<Item = OsString> {
@@ -132,7 +142,18 @@ impl Running {
         }
         self.descendants.extend(descendants(self.pid).into_iter().filter_map(|pid| process::pidfd(pid, 0).ok()));
         self.last_signal = if signal == libc::SIGKILL { signal } else { libc::SIGTERM };
-        for signal in Signal::try_from(signal).into_iter().chain([Signal::SIGCONT]) {
+        self.signal(signal);
+        self.signal(libc::SIGCONT);
+    }
+
+    /// Gives those children this long after their SIGTERM, and then kills them.
+    pub fn kill_descendants_after(&mut self, grace: Duration) {
+        self.grace = Some(grace);
+    }
+
+    /// Sends `signal` to the workload alone.
+    pub fn signal(&self, signal: i32) {
+        if let (false, Ok(signal)) = (self.is_reaped, Signal::try_from(signal)) {
             let _ = kill(Pid::from_raw(self.pid), signal);
         }
     }
@@ -163,6 +184,13 @@ impl Drop for Running {
         }
         for descendant in &self.descendants {
             process::signal_through(descendant, self.last_signal);
+        }
+        let Some(deadline) = self.grace.map(|grace| Instant::now() + grace) else { return };
+        for descendant in &self.descendants {
+            if !sys::is_ready(descendant.as_fd(), PollFlags::POLLIN, deadline.saturating_duration_since(Instant::now()))
+            {
+                process::signal_through(descendant, libc::SIGKILL);
+            }
         }
     }
 }

@@ -168,7 +168,13 @@ pub fn resolve(line: Line<Key>) -> Result<Options, Fatal> {
             Key::Markdown => options.markdown = Some(Destination::prepare(&arg.path()?)?),
         }
     }
+    let baseline = options.baseline.as_ref().and_then(|path| path.canonicalize().ok());
+    let overwrites_baseline = line.flags.iter().any(|arg| {
+        let may_not = matches!(arg.key, Key::Markdown) || matches!(arg.key, Key::Export) && !options.gates.is_empty();
+        may_not && baseline.is_some() && std::fs::canonicalize(arg.raw()).ok() == baseline
+    });
     let conflicts = [
+        (overwrites_baseline, "the result would overwrite the baseline, and a second try of a failed gate would pass"),
         (options.commands.is_empty(), "give one or more commands, each in quotes; see 'ctl-stat compare --help'"),
         (
             !options.gates.is_empty() && options.commands.len() == 1 && options.baseline.is_none(),

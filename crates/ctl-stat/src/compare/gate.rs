@@ -89,6 +89,12 @@ impl Gate {
             _ if comparison.is_within(self.limit) => Finding::Passed,
             _ if comparison.is_above(self.limit) || has_risen_too_far => Finding::Exceeded,
             Comparison { low: None, .. } => return (Finding::Unmeasured, "too few runs for an interval".to_owned()),
+            // An estimate over the limit may be noise, but not when the runs could as well hide a doubling.
+            Comparison { ratio: Some(ratio), high, .. }
+                if *ratio > 1.0 + self.limit && high.is_none_or(|high| high > 2.0 + self.limit) =>
+            {
+                return (Finding::Unmeasured, format!("ratio {comparison} is too uncertain; make more runs"));
+            }
             _ => Finding::Undecided,
         };
         let is_always_zero = comparison.ratio.is_none() && comparison.verdict == Verdict::Same;
@@ -155,6 +161,7 @@ mod tests {
         assert_eq!(decide(1.03, Some(1.02), Some(1.04), Verdict::Higher), Finding::Passed);
         assert_eq!(decide(1.08, Some(1.02), Some(1.14), Verdict::Higher), Finding::Exceeded);
         assert_eq!(decide(1.08, Some(0.9), Some(1.3), Verdict::Inconclusive), Finding::Undecided);
+        assert_eq!(decide(44.0, Some(0.007), Some(3e5), Verdict::Inconclusive), Finding::Unmeasured);
         assert_eq!(decide(1.0, None, None, Verdict::Inconclusive), Finding::Unmeasured);
     }
 }

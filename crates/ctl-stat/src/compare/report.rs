@@ -14,7 +14,7 @@ use super::gate::{Finding, Outcome};
 use super::judge::{Judged, Row};
 use super::samples::Series;
 
-const DISTRIBUTION_WIDTH: usize = 12;
+const DISTRIBUTION_WIDTH: usize = 8;
 
 pub struct Report<'a> {
     pub judged: &'a Judged,
@@ -75,15 +75,16 @@ impl Report<'_> {
             .find(|row| row.new == side && row.metric == series.metric && row.region == series.region)
     }
 
+    /// One command alone has its range where a comparison has its ratio, so that either fits 80 columns.
     fn table(&self) -> Table {
-        let columns = [("metric", Align::Left), ("", Align::Left), ("median", Align::Right), ("min", Align::Right)];
-        let columns = columns.into_iter().chain([
-            ("distribution", Align::Left),
-            ("max", Align::Right),
-            ("ratio", Align::Left),
-            ("verdict", Align::Left),
-        ]);
-        let mut table = Table::new(columns.take(if self.judged.rows.is_empty() { 6 } else { 8 }));
+        let is_alone = self.judged.rows.is_empty();
+        let last = if is_alone {
+            [("min", Align::Right), ("max", Align::Right)]
+        } else {
+            [("ratio", Align::Left), ("verdict", Align::Left)]
+        };
+        let first = [("metric", Align::Left), ("", Align::Left), ("median", Align::Right), ("spread", Align::Left)];
+        let mut table = Table::new(first.into_iter().chain(last));
         for metric in self.metrics() {
             let measured: Vec<_> = metric
                 .iter()
@@ -91,13 +92,18 @@ impl Report<'_> {
                 .collect();
             let low = measured.iter().map(|(.., summary)| summary.min).fold(f64::INFINITY, f64::min);
             let high = measured.iter().map(|(.., summary)| summary.max).fold(0.0, f64::max);
+            // With zeros among the samples the ratio is that of the means, and a median of 0 would belie it.
+            let shows_mean = low == 0.0 && high > 0.0;
             for (position, (side, series, summary)) in measured.iter().enumerate() {
                 let title = if position == 0 { series.title() } else { String::new() };
-                let tag = series.caveat.map_or(self.tag(*side), |caveat| format!("{} ({caveat})", self.tag(*side)));
-                let [median, min, max] =
-                    [summary.median, summary.min, summary.max].map(|value| quantity(value, &series.unit));
+                let marks: Vec<&str> = shows_mean.then_some("mean").into_iter().chain(series.caveat).collect();
+                let tag = format!("{} {}", self.tag(*side), marks.join(", "));
+                let centre = quantity(if shows_mean { summary.mean } else { summary.median }, &series.unit);
                 let shape = sparkline(series.samples.as_deref().unwrap_or_default(), low, high, DISTRIBUTION_WIDTH);
-                let judgement = match self.row_of(*side, series).map(|row| &row.comparison) {
+                let last = match self.row_of(*side, series).map(|row| &row.comparison) {
+                    None if is_alone => {
+                        [summary.min, summary.max].map(|value| Cell::styled(quantity(value, &series.unit), DIM))
+                    }
                     None => ["".into(), "".into()],
                     Some(Err(_)) => ["?".into(), Cell::styled("not comparable", CAUTION)],
                     Some(Ok(comparison)) => [
@@ -105,15 +111,7 @@ impl Report<'_> {
                         Cell::styled(comparison.verdict.to_string(), style(comparison.verdict)),
                     ],
                 };
-                let cells = [
-                    title.into(),
-                    tag.into(),
-                    median.into(),
-                    Cell::styled(min, DIM),
-                    shape.into(),
-                    Cell::styled(max, DIM),
-                ];
-                table.row(cells.into_iter().chain(judgement));
+                table.row([title.into(), tag.trim_end().into(), centre.into(), shape.into()].into_iter().chain(last));
             }
         }
         table

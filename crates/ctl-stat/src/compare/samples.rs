@@ -35,6 +35,7 @@ struct StoredRun {
 #[derive(Deserialize)]
 struct StoredRegion {
     label: String,
+    path: Option<Vec<String>>,
     origin: Option<String>,
     wall_ns: Option<f64>,
     #[serde(default)]
@@ -98,7 +99,7 @@ impl Side {
     /// With `regions_only`, the whole run's own metrics are left out.
     pub fn read(name: &str, result: &Value, regions_only: bool) -> Result<Side, String> {
         let StoredResult { target, inherit, no_aslr, runs } =
-            StoredResult::deserialize(result).map_err(|error| error.to_string())?;
+            serde_path_to_error::deserialize(result).map_err(|error| error.to_string())?;
         let all_runs = runs.len();
         let runs: Vec<StoredRun> =
             runs.into_iter().filter(|run| run.exit_code.unwrap_or(0) == 0 && run.signal.is_none()).collect();
@@ -114,8 +115,9 @@ impl Side {
             }
             for region in &run.regions {
                 let scope = format!("{} regions", region.origin.as_deref().unwrap_or("marker"));
-                gatherer.own("wall", Some(&region.label), "ns", &scope, region.wall_ns);
-                region.counters.iter().for_each(|counter| gatherer.counter(counter, Some(&region.label), &scope));
+                let label = region.path.as_deref().map_or(region.label.clone(), crate::regions::distinct_label);
+                gatherer.own("wall", Some(&label), "ns", &scope, region.wall_ns);
+                region.counters.iter().for_each(|counter| gatherer.counter(counter, Some(&label), &scope));
             }
             gatherer.end_run();
         }
@@ -189,7 +191,7 @@ impl Gatherer {
                 .value
                 .map(|value| vec![value])
                 .ok_or_else(|| counter.reason.clone().unwrap_or("it was not counted".to_owned())),
-            caveat: [(source == "rusage", "rusage"), (is_scaled, "scaled"), (scope == "user", "user space")]
+            caveat: [(source == "rusage", "rusage"), (is_scaled, "scaled"), (scope == "user", ":u")]
                 .into_iter()
                 .find_map(|(applies, caveat)| applies.then_some(caveat)),
         });

@@ -98,7 +98,7 @@ impl Layout {
             let (event, setting, wall_ns) = (&events[row.event], evlist.setting(row.event), span.wall_ns[row.event]);
             let count = match (event.tool, setting) {
                 (_, Err(failure)) => from_usage(stand_in(event, failure), span.usage).ok_or_else(|| failure.clone()),
-                _ if wall_ns == 0 => Err(Failure::not_counted("counting was never switched on")),
+                _ if wall_ns == 0 => Err(Failure::not_counted(super::NEVER_ON)),
                 (Some(tool), _) => from_tool(tool, wall_ns as f64, span.usage),
                 (None, Ok(setting)) => Count::of(
                     row.tallies.iter().map(|&tally| span.readings[tally]),
@@ -134,7 +134,7 @@ pub fn from_tool(tool: Tool, wall_ns: f64, usage: Option<&Usage>) -> Result<Coun
         (Tool::Duration, _) => return Ok(Count::exact(wall_ns, wall_ns)),
         (Tool::UserTime, Some(usage)) => usage.user,
         (Tool::SystemTime, Some(usage)) => usage.system,
-        _ => return Err(Failure::not_counted("it is known only for the whole run of a command")),
+        _ => return Err(Failure::not_counted("it is known only for the whole run of a command, with its children")),
     };
     let nanoseconds = time.as_nanos() as f64;
     Ok(Count { is_from_rusage: true, ..Count::exact(nanoseconds, nanoseconds) })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cell, Count, DID_NOT_RUN, UnitKind};
+use super::{Cell, Count, DID_NOT_RUN, NEVER_ON, UnitKind};
 
 /// Welford's running mean and variance.
 #[derive(Debug, Clone, Copy, Default)]
@@ -52,6 +52,7 @@ struct CellMean {
     value: Mean,
     running_ns: Mean,
     running_share: Mean,
+    wall_ns: Mean,
     /// Runs in which the count is unknown, and not 0.
     unknown: u64,
 }
@@ -60,13 +61,10 @@ struct CellMean {
 pub struct CellMeans {
     cells: Vec<CellMean>,
     positions: BTreeMap<(usize, UnitKind, [i64; 4]), usize>,
-    wall_ns: BTreeMap<usize, Mean>,
 }
 
 impl CellMeans {
     pub fn add(&mut self, cells: &[Cell]) {
-        let walls: BTreeMap<usize, f64> = cells.iter().map(|cell| (cell.event, cell.wall_ns)).collect();
-        walls.into_iter().for_each(|(event, wall_ns)| self.wall_ns.entry(event).or_default().add(wall_ns));
         for cell in cells {
             let position =
                 *self.positions.entry((cell.event, cell.unit.kind, cell.unit.ids)).or_insert(self.cells.len());
@@ -77,6 +75,7 @@ impl CellMeans {
                     value: none,
                     running_ns: none,
                     running_share: none,
+                    wall_ns: none,
                     unknown: 0,
                 });
             }
@@ -88,12 +87,17 @@ impl CellMeans {
                     mean.running_ns.add(count.running_ns);
                     mean.running_share.add(count.running_share);
                 }
-                Err(failure) => mean.unknown += u64::from(failure.reason != DID_NOT_RUN),
+                Err(failure) if [DID_NOT_RUN, NEVER_ON].contains(&failure.reason.as_str()) => {}
+                Err(_) => {
+                    mean.unknown += 1;
+                    continue;
+                }
             }
+            mean.wall_ns.add(cell.wall_ns);
         }
     }
 
-    /// A run in which a cell's target did not run counts as 0; one in which it is unknown is left out.
+    /// A run with nothing to count adds 0; one in which the count is unknown is left out, with its time.
     pub fn over(&self, runs: u64) -> Vec<Cell> {
         let cell = |mean: &CellMean| {
             let known = runs.saturating_sub(mean.unknown);
@@ -105,7 +109,7 @@ impl CellMeans {
                 spread: value.spread(),
                 ..model
             });
-            Cell { count, wall_ns: self.wall_ns[&mean.model.event].padded_to(runs).value(), ..mean.model.clone() }
+            Cell { count, wall_ns: mean.wall_ns.padded_to(known).value(), ..mean.model.clone() }
         };
         self.cells.iter().map(cell).collect()
     }
@@ -116,6 +120,28 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_count_and_its_time_share_one_divisor() {
+        let cell = |count, wall_ns| Cell {
+            event: 0,
+            unit: Default::default(),
+            cpus: 0,
+            count,
+            scope: "",
+            is_narrowed: false,
+            wall_ns,
+        };
+        for (reason, wall_ns, expected) in
+            [(NEVER_ON, 0.0, (40.0, 50.0)), (DID_NOT_RUN, 20.0, (40.0, 60.0)), ("lost", 20.0, (80.0, 100.0))]
+        {
+            let mut means = CellMeans::default();
+            means.add(&[cell(Ok(Count::exact(80.0, 80.0)), 100.0)]);
+            means.add(&[cell(Err(perftally_core::evlist::Failure::not_counted(reason)), wall_ns)]);
+            let mean = means.over(2).remove(0);
+            assert_eq!((mean.count.unwrap().value, mean.wall_ns), expected, "{reason}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]

@@ -19,6 +19,7 @@ pub use unit::{Aggregation, Unit, UnitKind};
 
 /// The reason for a counter whose clock never started. It is no fault, so it gets no warning.
 pub const DID_NOT_RUN: &str = "the target did not run while counting was on";
+const NEVER_ON: &str = "counting was never switched on";
 pub const NO_SLOT: &str = "it never got a hardware slot; count fewer events at once, or turn off kernel.nmi_watchdog";
 
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -99,6 +99,7 @@ impl Writer<'_> {
             "system_ns": usage.map(|usage| usage.system.as_nanos() as u64),
             "max_rss_bytes": usage.map(|usage| usage.max_rss_bytes),
             "counters": self.counters(&run.cells),
+            "unrecorded_region_calls": run.unrecorded_calls,
             "regions": regions.map(|(region, share)| self.region(region, share)).collect::<Value>(),
         })
     }

@@ -118,9 +118,7 @@ impl<'a> Printer<'a> {
                 self.text.footer(&mut out, summary, self.layout);
             }
         }
-        if !summary.regions.is_empty() {
-            regions::write(&mut out, self, summary, costs);
-        }
+        regions::write(&mut out, self, summary, costs);
         self.sink.write(&out);
     }
 

@@ -7,7 +7,7 @@ use perftally_report::text::{duration, printable};
 use super::row::{Row, Stamp};
 use super::{Format, Printer};
 use crate::counts::{Count, Metric, Unit, UnitKind};
-use crate::regions::{EmptyCost, Origin, Region, shares};
+use crate::regions::{EmptyCost, Origin, Region, distinct_label, shares};
 use crate::stat::Summary;
 
 pub fn write(out: &mut String, printer: &Printer, summary: &Summary, costs: &[EmptyCost]) {
@@ -25,6 +25,16 @@ pub fn write(out: &mut String, printer: &Printer, summary: &Summary, costs: &[Em
                 &figure(printer, "", &regions[0].thread, "empty-region-cost", "ns", cost.map(|cost| cost.cost_ns)),
             );
         }
+    }
+    // Text has the warning, which would be out of place among rows.
+    if summary.unrecorded_calls > 0.0 && printer.layout.format != Format::Text {
+        let all = Unit::default();
+        let thread = summary.regions.first().map_or(&all, |region| &region.thread);
+        printer.row(
+            out,
+            Stamp::None,
+            &figure(printer, "", thread, "unrecorded-calls", "", Some(summary.unrecorded_calls)),
+        );
     }
 }
 
@@ -78,7 +88,7 @@ fn counts(out: &mut String, printer: &Printer, region: &Region) {
 
 /// Calls and times have rows of the same form as the events'.
 fn rows(out: &mut String, printer: &Printer, region: &Region, share: Option<f64>) {
-    let label = region.label();
+    let label = distinct_label(&region.path);
     let figure = |name, unit, value| figure(printer, &label, &region.thread, name, unit, value);
     let times = ["wall", "wall-mean", "wall-least", "wall-most"].into_iter().zip(region.times_ns());
     let mut rows: Vec<Row> = [figure("calls", "", Some(region.calls()))]

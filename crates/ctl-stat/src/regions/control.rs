@@ -8,7 +8,7 @@ use perftally_core::evlist::{Evlist, Failure};
 use perftally_region::internal::{Edge, MAX_COLUMNS, Meter, Shape, Stack, Table};
 
 use super::tree::{self, Placement, Source};
-use super::{MOST_PATHS, Origin, Region};
+use super::{Collected, MOST_PATHS, Origin};
 use crate::messages::Messages;
 use crate::run::Plan;
 
@@ -54,7 +54,7 @@ impl ControlRegions {
         );
     }
 
-    pub fn collect(&self, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Vec<Region> {
+    pub fn collect(&self, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Collected {
         let place = |event: usize| match evlist.setting(event) {
             Err(failure) => Placement::Absent(failure.clone()),
             Ok(_) if event >= MAX_COLUMNS => Placement::Absent(super::shared::too_many_events()),

@@ -55,6 +55,19 @@ pub struct Region {
     pub cells: Vec<Cell>,
 }
 
+/// What one table held.
+#[derive(Default)]
+pub struct Collected {
+    pub regions: Vec<Region>,
+    /// Calls past a limit.
+    pub unrecorded_calls: u64,
+}
+
+/// Joins labels with `/`, and marks a `/` within a label so that no two paths read the same.
+pub fn distinct_label(path: &[impl AsRef<str>]) -> String {
+    path.iter().map(|label| label.as_ref().replace('\\', "\\\\").replace('/', "\\/")).collect::<Vec<_>>().join("/")
+}
+
 impl Region {
     pub fn label(&self) -> String {
         self.path.join("/")

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
@@ -14,7 +15,7 @@ use perftally_region::internal::{self, Column, MAX_COLUMNS, Shape, TABLE_VARIABL
 use perftally_report::output::cause;
 
 use super::tree::{self, Placement, Source};
-use super::{MOST_PATHS, MOST_THREAD_PATHS, Origin, Region};
+use super::{Collected, MOST_PATHS, MOST_THREAD_PATHS, Origin};
 use crate::counts::stand_in;
 use crate::fatal::Fatal;
 use crate::messages::Messages;
@@ -64,13 +65,15 @@ impl SharedTable {
         let capacity = if per_thread { MOST_THREAD_PATHS } else { MOST_PATHS };
         self.shape = Shape { columns: columns.all.len(), capacity, per_thread };
         let header: Vec<u8> = self.shape.first_words(&columns.all).into_iter().flat_map(u64::to_ne_bytes).collect();
-        self.file.set_len((self.shape.words() * size_of::<u64>()) as u64).map_err(failed)?;
+        // With its pages present, the workload maps the table in a sixteenth of the faults.
+        let size = (self.shape.words() * size_of::<u64>()) as u64;
+        std::io::copy(&mut std::io::repeat(0).take(size), &mut self.file).map_err(failed)?;
         self.file.write_all_at(&header, 0).map_err(failed)?;
         let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SEAL;
         fcntl(&self.file, FcntlArg::F_ADD_SEALS(seals)).map(drop).map_err(failed)
     }
 
-    pub fn collect(&self, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Result<Vec<Region>, Fatal> {
+    pub fn collect(&self, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Result<Collected, Fatal> {
         let mut words = Vec::with_capacity(self.shape.words());
         let mut chunk = vec![0; 1 << 16];
         while words.len() < self.shape.words() {
@@ -79,11 +82,11 @@ impl SharedTable {
             words.extend(chunk.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
         }
         let source = Source { origin: Origin::Marker, shape: self.shape, placements: &self.placements };
-        let regions = tree::regions(&words, &source, plan, evlist, messages);
-        if regions.is_empty() {
-            messages.warn("no marker ran: the command must be linked with perftally-region, keep its environment, and run as this user");
+        let collected = tree::regions(&words, &source, plan, evlist, messages);
+        if collected.regions.is_empty() && collected.unrecorded_calls == 0 {
+            messages.warn_of_loss("no marker ran: the command must be linked with perftally-region, keep its environment, and run as this user");
         }
-        Ok(regions)
+        Ok(collected)
     }
 }
 

@@ -9,7 +9,7 @@ use perftally_core::event::Event;
 use perftally_core::evlist::{Evlist, Failure};
 use perftally_region::internal::{MAX_DEPTH, MAX_LABEL_BYTES, RecordTotals, Shape, Snapshot};
 
-use super::{Origin, Region, sort_as_tree};
+use super::{Collected, Origin, Region, sort_as_tree};
 use crate::counts::{Cell, Count, Unit, from_tool};
 use crate::messages::Messages;
 use crate::run::Plan;
@@ -29,9 +29,9 @@ pub struct Source<'a> {
     pub placements: &'a [Placement],
 }
 
-pub fn regions(words: &[u64], source: &Source, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Vec<Region> {
+pub fn regions(words: &[u64], source: &Source, plan: &Plan, evlist: &Evlist, messages: &mut Messages) -> Collected {
     let snapshot = Snapshot::parse(words, source.shape);
-    warn_of_losses(&snapshot, source.shape, messages);
+    let unrecorded_calls = warn_of_losses(&snapshot, source.shape, messages);
     let mut regions: Vec<Region> = Vec::new();
     for record in &snapshot.records {
         let mut path = record.parent.map_or(Vec::new(), |parent| regions[parent].path.clone());
@@ -69,7 +69,7 @@ pub fn regions(words: &[u64], source: &Source, plan: &Plan, evlist: &Evlist, mes
         }
     }
     sort_as_tree(&mut regions);
-    regions
+    Collected { regions, unrecorded_calls }
 }
 
 fn count(
@@ -106,7 +106,9 @@ fn count(
     count.map(|count| Count { is_from_rusage: matches!(placement, Placement::Rusage(_)), ..count })
 }
 
-fn warn_of_losses(snapshot: &Snapshot, shape: Shape, messages: &mut Messages) {
+/// Returns how many calls were not recorded.
+fn warn_of_losses(snapshot: &Snapshot, shape: Shape, messages: &mut Messages) -> u64 {
+    let mut unrecorded: u64 = 0;
     let dropped = snapshot.dropped;
     for (calls, cause) in [
         (dropped.table_full, format!("there are too many labels: the limit is {} paths", shape.capacity)),
@@ -115,13 +117,15 @@ fn warn_of_losses(snapshot: &Snapshot, shape: Shape, messages: &mut Messages) {
         (dropped.reentered, "they came from a signal handler or an allocator, inside another marker".to_owned()),
     ] {
         if calls > 0 {
-            messages.warn(format!("{calls} region calls were not recorded: {cause}"));
+            unrecorded = unrecorded.saturating_add(calls);
+            messages.warn_of_loss(format!("{calls} region calls were not recorded: {cause}"));
         }
     }
     if shape.per_thread && snapshot.records.iter().any(|record| record.thread.is_none()) {
         messages.warn("there are too many threads to show apart; the later ones are summed as others-0");
     }
     if snapshot.is_damaged {
-        messages.warn("the workload overwrote the regions' shared memory; damaged regions are left out, and the rest may be wrong");
+        messages.warn_of_loss("the workload overwrote the regions' shared memory; damaged regions are left out, and the rest may be wrong");
     }
+    unrecorded
 }

@@ -8,7 +8,7 @@ use perftally_region::internal::Edge;
 use super::meter::Meter;
 use super::{Plan, Start, wait};
 use crate::messages::Messages;
-use crate::regions::{ControlRegions, Region};
+use crate::regions::{Collected, ControlRegions};
 
 /// Enough reads to empty a pipe, and few enough that an endless writer cannot hold up the report.
 const LAST_READS: usize = 1024;
@@ -23,7 +23,6 @@ pub struct Commands<'a> {
     regions: Option<ControlRegions>,
     inbox: Vec<Message>,
     pub is_stopped: bool,
-    pub named_unknown_event: bool,
 }
 
 impl<'a> Commands<'a> {
@@ -37,7 +36,6 @@ impl<'a> Commands<'a> {
             regions: None,
             inbox: Vec::new(),
             is_stopped: false,
-            named_unknown_event: false,
         }
     }
 
@@ -109,8 +107,7 @@ impl<'a> Commands<'a> {
             let by_alias = (0..events.len()).filter(|&event| events[event].aliases().iter().any(|alias| alias == name));
             let named = if exact.is_empty() { by_alias.collect() } else { exact };
             if named.is_empty() {
-                self.named_unknown_event = true;
-                return messages.warn(format!("control: no event is called '{name}'"));
+                return messages.warn_of_loss(format!("control: no event is called '{name}'"));
             }
             for (position, event) in events.iter().enumerate() {
                 if named
@@ -147,8 +144,8 @@ impl<'a> Commands<'a> {
         self.apply(meter, false);
     }
 
-    pub fn regions(&self, evlist: &Evlist, messages: &mut Messages) -> Vec<Region> {
-        self.regions.as_ref().map_or(Vec::new(), |regions| regions.collect(self.plan, evlist, messages))
+    pub fn regions(&self, evlist: &Evlist, messages: &mut Messages) -> Collected {
+        self.regions.as_ref().map_or_else(Collected::default, |regions| regions.collect(self.plan, evlist, messages))
     }
 }
 

@@ -8,7 +8,7 @@ use perftally_core::target::Target;
 use perftally_core::workload::{Ending, ExitWatch, Running, Usage};
 use perftally_report::text::printable;
 
-use super::Plan;
+use super::{Plan, Start};
 use crate::fatal::Fatal;
 
 /// From SIGTERM to SIGKILL, for a workload that the tool itself ends.
@@ -43,7 +43,10 @@ impl Lifetime {
             ending: None,
             watches,
             is_over: false,
-            timeout: plan.timeout,
+            // As in perf, the timeout runs from the end of the delay.
+            timeout: plan
+                .timeout
+                .map(|timeout| if let Start::After(delay) = plan.start { timeout + delay } else { timeout }),
             deadline: None,
             was_cut_short: false,
             intervals_left: plan.interval_count,
@@ -92,21 +95,29 @@ impl Lifetime {
     fn cut_short(&mut self) {
         let Some(workload) = &mut self.workload else { return self.is_over = true };
         workload.end_with(if self.was_cut_short { libc::SIGKILL } else { libc::SIGTERM });
+        workload.kill_descendants_after(GRACE);
         self.deadline = (!self.was_cut_short).then(|| Instant::now() + GRACE);
         self.was_cut_short = true;
     }
 
-    /// The workload decides how to end; only a second request that did not come from a key is final.
-    pub fn pass_on(&mut self, interrupt: Interrupt, is_repeated: bool) {
-        let Some(workload) = &mut self.workload else { return self.is_over = true };
-        if interrupt.from_keyboard {
-            return;
-        }
+    /// Returns whether the signal asks to end. The workload decides how; only a second request that did not
+    /// come from a key is final.
+    pub fn pass_on(&mut self, interrupt: Interrupt, is_repeated: bool) -> bool {
+        let Some(workload) = &mut self.workload else {
+            self.is_over = true;
+            return true;
+        };
         match interrupt.signal {
+            signal @ (libc::SIGUSR1 | libc::SIGUSR2 | libc::SIGALRM) => {
+                workload.signal(signal);
+                return false;
+            }
+            _ if interrupt.from_keyboard => {}
             _ if is_repeated => workload.end_with(libc::SIGKILL),
             _ if interrupt.was_ignored => workload.end_with(libc::SIGTERM),
             signal => workload.end_with(signal),
         }
+        true
     }
 
     pub fn update(&mut self, had_signal: bool, exits: &[bool]) -> Result<(), Fatal> {

@@ -152,7 +152,7 @@ impl<'a> Meter<'a> {
             is_windowed: self.is_windowed,
             cells: self.layout.cells(&self.plan.events, &self.evlist, &span),
             regions: Vec::new(),
-            named_unknown_event: false,
+            unrecorded_calls: 0,
         }
     }
 

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use perftally_core::ctl::Server;
 use perftally_core::event::Event;
 use perftally_core::evlist::Evlist;
-use perftally_core::signals::Signals;
+use perftally_core::signals::{Interrupt, Signals};
 use perftally_core::target::Target;
 use perftally_core::workload::{Held, Usage, Workload};
 
@@ -78,7 +78,8 @@ pub struct Run {
     pub is_windowed: bool,
     pub cells: Vec<Cell>,
     pub regions: Vec<Region>,
-    pub named_unknown_event: bool,
+    /// Region calls past a limit.
+    pub unrecorded_calls: u64,
 }
 
 impl Run {
@@ -116,8 +117,15 @@ impl Runner {
 
     /// 128 and the signal, if one has asked the tool to end.
     pub fn interrupted_status(&mut self) -> Option<u8> {
-        self.interrupt = self.interrupt.or(self.signals.take().first().map(|interrupt| interrupt.signal));
+        self.signals.take().into_iter().for_each(|interrupt| self.note(interrupt));
         self.interrupt.map(|signal| 128 + signal as u8)
+    }
+
+    fn note(&mut self, interrupt: Interrupt) {
+        self.interrupt.get_or_insert(interrupt.signal);
+        if interrupt.from_keyboard {
+            sys::note_ctrl_c();
+        }
     }
 
     /// Frees the descriptors of the last run.
@@ -165,14 +173,13 @@ impl Runner {
             let (elapsed, cells) = meter.interval();
             sink(elapsed, &cells);
         }
-        let mut regions = commands.regions(&meter.evlist, &mut self.messages);
-        if let Some(table) = &table {
-            regions.extend(table.collect(plan, &meter.evlist, &mut self.messages)?);
-        }
+        let commanded = commands.regions(&meter.evlist, &mut self.messages);
+        let marked =
+            table.map(|table| table.collect(plan, &meter.evlist, &mut self.messages)).transpose()?.unwrap_or_default();
         let run = Run {
             was_cut_short: lifetime.was_cut_short(),
-            regions,
-            named_unknown_event: commands.named_unknown_event,
+            regions: commanded.regions.into_iter().chain(marked.regions).collect(),
+            unrecorded_calls: commanded.unrecorded_calls.saturating_add(marked.unrecorded_calls),
             ..meter.result(outcome, &mut self.messages)
         };
         self.retired = Some(meter.evlist);
@@ -224,8 +231,9 @@ impl Runner {
             }
             if woken.has_signals {
                 for interrupt in self.signals.take() {
-                    lifetime.pass_on(interrupt, self.interrupt.is_some());
-                    self.interrupt.get_or_insert(interrupt.signal);
+                    if lifetime.pass_on(interrupt, self.interrupt.is_some()) {
+                        self.note(interrupt);
+                    }
                 }
             }
             lifetime.update(woken.has_signals, &woken.exits)?;

@@ -6,7 +6,7 @@ use perftally_core::probe::Finding;
 
 use crate::counts::{Cell, DID_NOT_RUN, NO_SLOT};
 use crate::messages::Messages;
-use crate::run::{Plan, Run};
+use crate::run::{Plan, Run, Start};
 
 fn failures(cells: &[Cell]) -> impl Iterator<Item = (usize, &Failure)> {
     cells.iter().filter_map(|cell| Some((cell.event, cell.count.as_ref().err()?)))
@@ -14,7 +14,12 @@ fn failures(cells: &[Cell]) -> impl Iterator<Item = (usize, &Failure)> {
 
 pub fn warn_of_run(run: &Run, plan: &Plan, messages: &mut Messages) {
     if run.windows == 0 && run.regions.is_empty() {
-        return messages.warn("counting was never enabled: no 'enable' or 'begin' came before the end");
+        let cause = if matches!(plan.start, Start::After(_)) {
+            "the run ended within the delay of -D"
+        } else {
+            "no 'enable' or 'begin' came before the end"
+        };
+        return messages.warn(format!("counting was never enabled: {cause}"));
     }
     let in_regions =
         run.regions.iter().filter(|region| region.timed_calls > 0.0).flat_map(|region| failures(&region.cells));
@@ -52,9 +57,6 @@ pub fn hint(cells: &[Cell], restriction: Option<&Finding>) -> Option<String> {
 
 /// Why `--strict` fails this run.
 pub fn shortfall(run: &Run, events: &[Event]) -> Option<String> {
-    if run.named_unknown_event {
-        return Some("a control command named an event that is not being counted".to_owned());
-    }
     let is_counted = |event: usize| run.cells.iter().any(|cell| cell.event == event && cell.count.is_ok());
     let whole_run =
         failures(&run.cells).filter(|&(event, failure)| failure.reason != DID_NOT_RUN || !is_counted(event));

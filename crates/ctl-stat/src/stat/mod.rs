@@ -48,7 +48,7 @@ pub fn main(line: Line<flags::Key>) -> Result<u8, Fatal> {
         return Err("the report and the JSON document cannot both go to standard output".into());
     }
     let is_shown = options.is_verbose || printer.leaves_room_for_messages();
-    let mut runner = Runner::new(server, Messages { is_shown, is_verbose: options.is_verbose, warnings: Vec::new() })?;
+    let mut runner = Runner::new(server, Messages { is_shown, is_verbose: options.is_verbose, ..Messages::default() })?;
     options.warnings.iter().for_each(|warning| runner.messages.warn(warning));
     let plan = &options.plan;
     if plan.command.is_empty() && plan.interval.is_none() && plan.timeout.is_none() && std::io::stderr().is_terminal() {
@@ -92,7 +92,7 @@ impl Series<'_> {
             }
         };
         self.report(&totals);
-        match (status?, shortfall) {
+        match (status?, shortfall.or(self.runner.messages.loss.take()).filter(|_| self.options.is_strict)) {
             (0, Some(cause)) => Err(Fatal { status: OWN_FAILURE, message: format!("--strict: {cause}") }),
             (status, _) => Ok(status),
         }
@@ -118,7 +118,7 @@ impl Series<'_> {
                 .messages
                 .warn(format!("run {} ended with status {status}, and is left out of the mean", totals.runs() + 1));
         }
-        *shortfall = shortfall.take().or(advice::shortfall(&run, &plan.events).filter(|_| self.options.is_strict));
+        *shortfall = shortfall.take().or_else(|| advice::shortfall(&run, &plan.events));
         self.saved.iter_mut().try_for_each(|saved| saved.add(&run))?;
         if status == 0 { self.hook("--post", post) } else { Ok(status) }
     }

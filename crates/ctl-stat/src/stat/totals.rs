@@ -18,6 +18,7 @@ pub struct Totals {
     each_elapsed_ns: Option<Vec<u64>>,
     cells: CellMeans,
     regions: RegionMeans,
+    unrecorded_calls: Mean,
 }
 
 /// The means of one or more runs.
@@ -31,6 +32,7 @@ pub struct Summary<'a> {
     pub each_elapsed_ns: &'a [u64],
     pub cells: Vec<Cell>,
     pub regions: Vec<Region>,
+    pub unrecorded_calls: f64,
 }
 
 impl Totals {
@@ -52,6 +54,7 @@ impl Totals {
         self.each_elapsed_ns.iter_mut().for_each(|times| times.push(run.elapsed_ns));
         self.cells.add(&run.cells);
         self.regions.add(&run.regions);
+        self.unrecorded_calls.add(run.unrecorded_calls as f64);
     }
 
     pub fn summary(&self) -> Option<Summary<'_>> {
@@ -63,6 +66,7 @@ impl Totals {
             each_elapsed_ns: self.each_elapsed_ns.as_deref().unwrap_or_default(),
             cells: self.cells.over(self.runs),
             regions: self.regions.over(self.runs),
+            unrecorded_calls: self.unrecorded_calls.value(),
         })
     }
 }

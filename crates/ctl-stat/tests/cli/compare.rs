@@ -71,6 +71,11 @@ fn failures_and_misuse_exit_2() {
         ("--regions true", "marked no region"),
         ("--baseline missing.json true", "missing.json: No such file"),
         ("--baseline /dev/null true", "is empty"),
+        (
+            r#"--baseline <(echo '{"schema": "ctl-stat/1", "runs": [{"elapsed_ns": "n/a"}]}') true"#,
+            "runs[0].elapsed_ns",
+        ),
+        ("--baseline .out --export-json ./.out --fail-above wall=5% true", "overwrite the baseline"),
     ] {
         assert!(!sh(&format!("{COMPARE} {line}")).exits(2).says(cause).path("out.json").exists());
     }

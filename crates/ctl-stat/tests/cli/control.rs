@@ -89,7 +89,7 @@ fn odd_input_is_joined_split_or_refused() {
         printf "bogus\nping\nevlist\n" >&9; reply 15
         printf "%070denable\n" 0 >&9; reply 5
         printf junk >&9; reply 5'"#);
-    let ran = ran.exits(0).says("unknown command 'bogus'").says("longer than 64 bytes").says("faults\n");
+    let ran = ran.exits(0).says("unknown or incomplete command 'bogus'").says("longer than 64 bytes").says("faults\n");
     assert_eq!(ran.out, "ack/.ack/.ack/.ack/.nak/.ack/.ack/.nak/.nak/.");
     assert_eq!(ran.run()["windows"], 2);
 }

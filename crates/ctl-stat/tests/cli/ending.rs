@@ -99,3 +99,29 @@ fn a_report_that_cannot_be_written_is_not_lost() {
 fn a_reader_that_leaves_ends_an_endless_series_quietly() {
     assert_eq!(sh("set -o pipefail; ctl-stat -r 0 -x, -e duration_time --log-fd 1 true | head -3").exits(0).err, "");
 }
+
+#[test]
+fn a_timeout_follows_the_delay_and_leaves_no_child() {
+    let run = sh("count -D 300 --timeout 100 -e duration_time sleep 600").exits(0).run();
+    assert!(run["windows"] == 1 && run["elapsed_ns"].as_u64().unwrap() >= 400_000_000);
+    let workload = r#"sh -c '(trap "" TERM; exec sleep 600) & echo $! >pid; wait'"#;
+    sh(&format!("ctl-stat --timeout 1000 {workload} && {IS_GONE}")).exits(0);
+}
+
+#[test]
+fn a_users_signal_is_the_workloads_business() {
+    let workload = r#"bash -c 'trap "exit 6" USR1; echo $$ >pid; while :; do sleep 0.01; done'"#;
+    sh(&format!("ctl-stat {workload} & {STARTED}; kill -USR1 $!; wait $!")).exits(6).says("task-clock");
+}
+
+#[test]
+fn ctrl_c_ends_the_calling_script_after_the_report() {
+    if lacks(&[Need::Program("script")]) {
+        return;
+    }
+    let inner = r#"echo 'ctl-stat -o report sh -c "echo >pid; exec sleep 600"; echo >went-on' >inner"#;
+    let ran = sh(&format!(
+        r"{inner}; ({STARTED}; printf '\3'; await 'grep -qs elapsed report') | script -qc 'exec bash inner' /dev/null"
+    ));
+    assert!(ran.file("report").contains("task-clock") && !ran.path("went-on").exists());
+}

@@ -89,7 +89,7 @@ fn misuse_is_reported_and_labels_stay_text() {
         lines
             .lines()
             .map(|line| serde_json::from_str::<Value>(line).unwrap())
-            .any(|row| row["region"] == "a \"b\",\n\x1b/c")
+            .any(|row| row["region"] == "a \"b\",\n\x1b\\/c")
     );
     sh("ctl-stat --regions true").exits(0).says("no marker ran");
 }
@@ -190,4 +190,23 @@ fn the_examples_build_and_run() {
         let run = sh("count --regions -e faults marked-cpp").exits(0).run();
         assert_eq!(["whole", "whole/main"].map(|label| region(&run, label)["calls"].as_u64()), [Some(1); 2]);
     }
+}
+
+#[test]
+fn lost_calls_have_a_row_and_fail_strict() {
+    build(&["marked.c"]);
+    sh("ctl-stat --regions --strict -x, -e faults marked misused 5000")
+        .exits(125)
+        .says("region,,907,,unrecorded-calls,")
+        .says(r"\/c");
+    sh("ctl-stat --regions --strict -e faults true").exits(125).says("--strict: no marker ran");
+}
+
+#[test]
+fn mapping_the_table_adds_few_faults_to_the_whole_run() {
+    build(&["marked.c", "deny.c"]);
+    let faults = |flag: &str| {
+        sh(&format!("deny 1 ctl-stat --export-json out.json {flag} -e faults marked calls 1")).exits(0).run()["counters"][0]["value"].as_u64()
+    };
+    assert!(faults("--regions").unwrap() < faults("").unwrap() + 100);
 }
