@@ -14,6 +14,8 @@ struct Group {
     /// The leader comes first.
     descriptors: Vec<Descriptor>,
     columns: Vec<usize>,
+    /// It never waits for a slot, so its times are left at 0, which saves adding them up.
+    is_software: bool,
 }
 
 pub(crate) struct ThreadMeter {
@@ -45,10 +47,13 @@ impl ThreadMeter {
                 match perftally_core::open_on_own_thread(&attrs[next..]) {
                     Ok(opened) => {
                         let columns = columns[next..][..opened.len()].to_vec();
+                        let is_software = attrs[next..][..opened.len()].iter().all(Attr::is_software);
                         next += opened.len();
-                        meter
-                            .groups
-                            .push(Group { descriptors: opened.into_iter().map(Descriptor::new).collect(), columns });
+                        meter.groups.push(Group {
+                            descriptors: opened.into_iter().map(Descriptor::new).collect(),
+                            columns,
+                            is_software,
+                        });
                     }
                     Err(error) => {
                         table.note_errno(columns[next], error.raw_os_error().unwrap_or(libc::EINVAL));
@@ -63,7 +68,7 @@ impl ThreadMeter {
     }
 
     fn read_usage(&self, readings: &mut [Option<Reading>]) {
-        let (Some(usage), now_ns) = (sys::thread_usage(), sys::clock_ns(libc::CLOCK_MONOTONIC)) else { return };
+        let Some(usage) = sys::thread_usage() else { return };
         for &(column, field) in &self.from_usage {
             let value = match field {
                 UsageField::CpuTime => sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID),
@@ -72,18 +77,20 @@ impl ThreadMeter {
                 UsageField::MajorFaults => usage.ru_majflt.unsigned_abs(),
                 UsageField::ContextSwitches => (usage.ru_nvcsw + usage.ru_nivcsw).unsigned_abs(),
             };
-            readings[column] = Some(Reading { value, enabled_ns: now_ns, running_ns: now_ns });
+            readings[column] = Some(Reading { value, ..Reading::default() });
         }
     }
 }
 
 impl Group {
+    #[inline(always)]
     fn read(&mut self, words: &mut [u64], readings: &mut [Option<Reading>]) {
         let words = &mut words[..3 + self.columns.len()];
         let Some(leader) = self.descriptors.first() else { return };
         if leader.read(words) && words[0] == self.columns.len() as u64 {
+            let [enabled_ns, running_ns] = if self.is_software { [0; 2] } else { [words[1], words[2]] };
             for (&column, &value) in self.columns.iter().zip(&words[3..]) {
-                readings[column] = Some(Reading { value, enabled_ns: words[1], running_ns: words[2] });
+                readings[column] = Some(Reading { value, enabled_ns, running_ns });
             }
         } else {
             // The program may have closed our descriptors and reused their numbers: never touch them again.
@@ -93,15 +100,16 @@ impl Group {
 }
 
 impl Meter for ThreadMeter {
+    #[inline(always)]
     fn read(&mut self, edge: Edge, readings: &mut [Option<Reading>]) -> u64 {
         readings.fill(None);
         if !self.from_usage.is_empty() {
             self.read_usage(readings);
         }
         // Hardware groups come last, so the other reads stay out of their counts.
-        match edge {
-            Edge::Begin => self.groups.iter_mut().for_each(|group| group.read(&mut self.words, readings)),
-            Edge::End => self.groups.iter_mut().rev().for_each(|group| group.read(&mut self.words, readings)),
+        let groups = self.groups.len();
+        for turn in 0..groups {
+            self.groups[if edge == Edge::Begin { turn } else { groups - 1 - turn }].read(&mut self.words, readings);
         }
         // After the reads at both edges, so that wall time and task-clock include the same one read.
         sys::clock_ns(libc::CLOCK_MONOTONIC)

@@ -35,13 +35,22 @@ pub struct Stack {
     inherited: usize,
     /// Open calls that could not be recorded, whose ends must not be taken for those of others.
     skipped: u64,
+    /// A parent and a record under it. A region in a loop then needs no search.
+    last_found: Option<(Option<usize>, usize)>,
     pub(crate) owner: Owner,
 }
 
 impl Stack {
     pub fn new(table: &Table) -> Stack {
         let readings = vec![None; (MAX_DEPTH + 1) * table.shape.columns];
-        Stack { frames: Vec::with_capacity(MAX_DEPTH), readings, inherited: 0, skipped: 0, owner: Owner::default() }
+        Stack {
+            frames: Vec::with_capacity(MAX_DEPTH),
+            readings,
+            inherited: 0,
+            skipped: 0,
+            last_found: None,
+            owner: Owner::default(),
+        }
     }
 
     /// Whether any region is open.
@@ -51,22 +60,34 @@ impl Stack {
 
     /// For a new thread or a forked child: starts at the top, and lets a parent's regions end unnoticed.
     pub(crate) fn start_afresh(&mut self) {
-        self.inherited = self.frames.len();
+        (self.inherited, self.last_found) = (self.frames.len(), None);
         // Writing now takes the page faults that the first regions would be charged.
         self.readings.fill(Some(Reading::default()));
         let spare = self.frames.spare_capacity_mut();
         std::hint::black_box(spare).fill(std::mem::MaybeUninit::zeroed());
     }
 
+    #[inline(always)]
     fn position(&self, table: &Table, label: &[u8]) -> Option<usize> {
-        self.frames.iter().rposition(|frame| table.record(frame.record).has_label(label))
+        for (depth, frame) in self.frames.iter().enumerate().rev() {
+            if table.record(frame.record).has_label(label) {
+                return Some(depth);
+            }
+        }
+        None
     }
 
-    fn find(&self, table: &Table, label: &[u8]) -> Option<usize> {
+    #[inline(always)]
+    fn find(&mut self, table: &Table, label: &[u8]) -> Option<usize> {
         let parent = self.frames[self.inherited..].last().map(|frame| frame.record);
-        table.find(parent, &self.owner, label)
+        if !matches!(self.last_found, Some((under, record)) if under == parent && table.record(record).has_label(label))
+        {
+            self.last_found = table.find(parent, &self.owner, label).map(|record| (parent, record));
+        }
+        self.last_found.map(|(_, record)| record)
     }
 
+    #[inline(always)]
     pub fn mark(&mut self, edge: Edge, label: &[u8], table: &Table, meter: &mut impl Meter) {
         match edge {
             Edge::Begin if !(1..=MAX_LABEL_BYTES).contains(&label.len()) => table.note_dropped(header::BAD_LABEL),
@@ -77,6 +98,7 @@ impl Stack {
         }
     }
 
+    #[inline(always)]
     fn begin(&mut self, label: &[u8], table: &Table, meter: &mut impl Meter) {
         let depth = self.frames.len();
         if let Some(open) = self.position(table, label).filter(|&open| open >= self.inherited && self.skipped == 0) {
@@ -94,6 +116,7 @@ impl Stack {
         self.frames.push(Frame { record, reentries: 0, began_ns });
     }
 
+    #[inline(always)]
     fn end(&mut self, label: &[u8], table: &Table, meter: &mut impl Meter) {
         let Some(depth) = self.position(table, label) else {
             return match self.find(table, label) {
@@ -112,8 +135,7 @@ impl Stack {
         let columns = table.shape.columns;
         let (starts, now) = self.readings.split_at_mut(MAX_DEPTH * columns);
         let wall_ns = meter.read(Edge::End, now).saturating_sub(frame.began_ns);
-        let added = now.iter().zip(&starts[depth * columns..]).map(|(now, start)| Some((*now)?.since((*start)?)));
-        table.record(frame.record).add_call(wall_ns, added);
+        table.record(frame.record).add_call(wall_ns, &starts[depth * columns..], now);
         // Regions left open inside this one are given up, and show as never ended.
         self.frames.truncate(depth);
     }

@@ -50,6 +50,7 @@ pub(crate) mod record {
     pub const LEAST_WALL: usize = BEGUN + 5;
     pub const MOST_WALL: usize = BEGUN + 6;
     /// For each column: the value, the enabled time, the time without a slot, and the calls missed.
+    /// Markers leave both times at 0 for a column that cannot lack a slot.
     pub const TOTALS: usize = BEGUN + 7;
     pub const WORDS_PER_TOTAL: usize = 4;
 }
@@ -114,8 +115,20 @@ pub struct Table<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a>(&'a [AtomicU64]);
 
+/// Up to eight bytes as a little-endian word, in at most three loads that may overlap.
+#[inline(always)]
+fn word_of(bytes: &[u8]) -> u64 {
+    let length = bytes.len();
+    match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
+        (Some(&low), Some(&high)) => {
+            u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (length - 4))
+        }
+        _ => [0, length / 2, length - 1].iter().fold(0, |word, &at| word | u64::from(bytes[at]) << (8 * at)),
+    }
+}
+
 fn packed(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.chunks(8).map(|chunk| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    bytes.chunks(8).map(word_of)
 }
 
 impl<'a> Table<'a> {
@@ -148,6 +161,7 @@ impl<'a> Table<'a> {
         self.shape.per_thread && self.words[header::USED].load(Relaxed) < self.shape.capacity as u64 / 4 * 3
     }
 
+    #[inline(always)]
     pub(crate) fn record(&self, number: usize) -> Record<'a> {
         Record(&self.words[self.shape.record_start(number)..][..self.shape.record_words()])
     }
@@ -194,30 +208,48 @@ impl<'a> Table<'a> {
     }
 }
 
+/// A locked add costs more than the test, and most counts of a short region are 0.
+#[inline(always)]
+fn add(word: &AtomicU64, amount: u64) {
+    if amount != 0 {
+        word.fetch_add(amount, Relaxed);
+    }
+}
+
 impl Record<'_> {
     fn get(&self, position: usize) -> u64 {
         self.0[position].load(Relaxed)
     }
 
+    #[inline(always)]
     pub fn add(&self, position: usize, amount: u64) {
-        // A locked add costs more than the test, and most counts of a short region are 0.
-        if amount != 0 {
-            self.0[position].fetch_add(amount, Relaxed);
-        }
+        add(&self.0[position], amount);
     }
 
+    #[inline(always)]
     pub fn has_label(&self, label: &[u8]) -> bool {
-        self.get(record::LABEL_LENGTH) == label.len() as u64
-            && (record::LABEL..).zip(packed(label)).all(|(position, word)| self.get(position) == word)
+        let mut difference = self.get(record::LABEL_LENGTH) ^ label.len() as u64;
+        for (position, chunk) in label.chunks(8).enumerate() {
+            difference |= self.get(record::LABEL + position) ^ word_of(chunk);
+        }
+        difference == 0
     }
 
     /// Adds one finished call. A column without a reading is counted as missed.
-    pub fn add_call(&self, wall_ns: u64, readings: impl Iterator<Item = Option<Reading>>) {
-        for (start, reading) in (record::TOTALS..).step_by(record::WORDS_PER_TOTAL).zip(readings) {
-            let amounts = reading.map_or([0, 0, 0, 1], |reading| {
-                [reading.value, reading.enabled_ns, reading.enabled_ns.saturating_sub(reading.running_ns), 0]
-            });
-            (start..).zip(amounts).for_each(|(position, amount)| self.add(position, amount));
+    #[inline(always)]
+    pub fn add_call(&self, wall_ns: u64, starts: &[Option<Reading>], ends: &[Option<Reading>]) {
+        let totals = self.0[record::TOTALS..].as_chunks::<{ record::WORDS_PER_TOTAL }>().0;
+        for (column, [value, enabled, slotless, missed]) in totals.iter().enumerate() {
+            let (Some(start), Some(end)) = (&starts[column], &ends[column]) else {
+                add(missed, 1);
+                continue;
+            };
+            add(value, end.value.saturating_sub(start.value));
+            if end.enabled_ns != 0 {
+                let added = end.since(*start);
+                add(enabled, added.enabled_ns);
+                add(slotless, added.enabled_ns.saturating_sub(added.running_ns));
+            }
         }
         self.add(record::WALL, wall_ns);
         for (position, value) in [(record::LEAST_WALL, !wall_ns), (record::MOST_WALL, wall_ns)] {

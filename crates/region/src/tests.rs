@@ -126,6 +126,12 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
+    fn labels_of_any_length_stay_whole_and_apart(label in "[a-c]{1,20}", other in "[a-c]{1,20}") {
+        let labels: Vec<String> = run(&format!("+{label} -{label} +{other} -{other}")).records.into_iter().map(|r| r.label).collect();
+        prop_assert_eq!(labels, if label == other { vec![label] } else { vec![label, other] });
+    }
+
+    #[test]
     fn every_end_is_accounted_for(script in "([+-][abc] ){0,40}") {
         let ends: u64 = run(&script).records.iter().map(|r| r.calls + r.recursive_calls + r.unmatched_ends).sum();
         prop_assert_eq!(ends, script.matches('-').count() as u64);

@@ -44,7 +44,7 @@ pub fn regions(words: &[u64], source: &Source, plan: &Plan, evlist: &Evlist, mes
         let cell = |(position, event): (usize, &Event)| {
             let setting = evlist.setting(position).ok();
             let may_scale = !plan.no_scale && setting.is_some_and(|setting| setting.may_scale);
-            let count = count(record, &snapshot, &source.placements[position], event, may_scale);
+            let count = count(record, &snapshot, source.origin, &source.placements[position], event, may_scale);
             Cell::new(position, event, setting, count, record.wall_ns as f64)
         };
         regions.push(Region {
@@ -75,6 +75,7 @@ pub fn regions(words: &[u64], source: &Source, plan: &Plan, evlist: &Evlist, mes
 fn count(
     record: &RecordTotals,
     snapshot: &Snapshot,
+    origin: Origin,
     placement: &Placement,
     event: &Event,
     may_scale: bool,
@@ -91,7 +92,14 @@ fn count(
             snapshot.errnos[column].map_or("its counter was closed or lost", |code| Errno::from_raw(code).desc());
         return Err(Failure::not_counted(format!("a thread could not count it in a region: {cause}")));
     }
-    let readings = record.columns[columns].iter().map(|total| total.reading);
+    // Markers keep no times for a counter that cannot lack a slot: it ran as long as the region.
+    let with_times = |reading: Reading| match (origin, reading.enabled_ns) {
+        (Origin::Marker, 0) => {
+            Reading { enabled_ns: record.wall_ns.max(1), running_ns: record.wall_ns.max(1), ..reading }
+        }
+        _ => reading,
+    };
+    let readings = record.columns[columns].iter().map(|total| with_times(total.reading));
     // The parts of a hybrid event follow one thread together, and share one enabled time.
     let pool = |all: Reading, part: Reading| {
         let mut pooled = Reading { enabled_ns: 0, ..all };

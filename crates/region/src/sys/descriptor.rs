@@ -46,11 +46,31 @@ impl Descriptor {
         };
     }
 
-    /// Whether exactly `words` were read.
+    /// Whether exactly `words` were read. A system call spoils the processor's prediction of every return that
+    /// is pending, so this and its callers are inlined into one frame. `read` is avoided as a cancellation point.
+    #[inline(always)]
     pub fn read(&self, words: &mut [u64]) -> bool {
-        // The plain system call is no cancellation point, which `read` is, and costs less among threads.
+        let length: i64;
+        // SAFETY: the buffer is writable for its length, any bytes are valid words, and the instruction
+        // changes only the registers that are named.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::asm!(
+                "syscall",
+                inlateout("rax") libc::SYS_read => length,
+                in("rdi") i64::from(self.fd),
+                in("rsi") words.as_mut_ptr(),
+                in("rdx") size_of_val(words),
+                lateout("rcx") _,
+                lateout("r11") _,
+                options(nostack),
+            );
+        }
         // SAFETY: the buffer is writable for its length, and any bytes are valid words.
-        let length = unsafe { libc::syscall(libc::SYS_read, self.fd, words.as_mut_ptr(), size_of_val(words)) };
+        #[cfg(not(target_arch = "x86_64"))]
+        unsafe {
+            length = libc::syscall(libc::SYS_read, self.fd, words.as_mut_ptr(), size_of_val(words));
+        }
         usize::try_from(length) == Ok(size_of_val(words))
     }
 

@@ -31,22 +31,21 @@ thread_local! {
 }
 
 pub(crate) fn mark(edge: Edge, label: &[u8]) {
-    LOCAL.with(|local| {
-        if local.is_busy.replace(true) {
-            return local.reentered.set(local.reentered.get() + u64::from(edge == Edge::Begin));
-        }
-        compiler_fence(Ordering::SeqCst);
-        // SAFETY: the location is this thread's errno, valid for as long as the thread.
-        let errno = unsafe { &*libc::__errno_location().cast::<Cell<i32>>() };
-        let callers_errno = errno.get();
-        let _ = catch_unwind(AssertUnwindSafe(|| process::get().map(|process| local.mark(process, edge, label))));
-        errno.set(callers_errno);
-        compiler_fence(Ordering::SeqCst);
-        local.is_busy.set(false);
-    });
+    // SAFETY: the value has no destructor, so it lasts as long as this thread. So does errno.
+    let (local, errno) = unsafe { (&*LOCAL.with(ptr::from_ref), &*libc::__errno_location().cast::<Cell<i32>>()) };
+    if local.is_busy.replace(true) {
+        return local.reentered.set(local.reentered.get() + u64::from(edge == Edge::Begin));
+    }
+    compiler_fence(Ordering::SeqCst);
+    let callers_errno = errno.get();
+    let _ = catch_unwind(AssertUnwindSafe(|| process::get().map(|process| local.mark(process, edge, label))));
+    errno.set(callers_errno);
+    compiler_fence(Ordering::SeqCst);
+    local.is_busy.set(false);
 }
 
 impl Local {
+    #[inline(always)]
     fn mark(&self, process: &Process, edge: Edge, label: &[u8]) {
         // SAFETY: the pointer is null or this thread's box, and `is_busy` keeps this the only reference.
         let state = match unsafe { self.state.get().as_mut() } {
