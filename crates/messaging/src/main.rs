@@ -1,6 +1,7 @@
 //! A scheduler and IPC benchmark with the load of `hackbench` and `perf bench sched messaging`.
 
 mod baseline;
+mod clash;
 mod config;
 mod failure;
 mod flags;

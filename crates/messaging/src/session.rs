@@ -13,7 +13,7 @@ use crate::options::{Format, Options};
 use crate::result::{self, Series};
 use crate::run::{self, Instruments, Watch};
 use crate::trace::Trace;
-use crate::{limits, sys, text};
+use crate::{clash, limits, sys, text};
 
 struct Measured {
     all: Vec<Series>,
@@ -25,6 +25,7 @@ pub fn measure(options: &Options) -> Result<(), Failure> {
     let prepare = |path: &std::path::PathBuf| Destination::prepare(path).map_err(Failure::Usage);
     let json: Vec<Destination> = options.json.iter().map(prepare).collect::<Result<_, _>>()?;
     let trace_file = options.trace.as_ref().map(prepare).transpose()?;
+    clash::refuse(options.baseline.as_deref(), &json, trace_file.as_ref()).map_err(Failure::Usage)?;
     let baseline = options.baseline.as_ref().map(|path| Baseline::load(path, &options.configs));
     let baseline = baseline.transpose().map_err(Failure::Usage)?;
     let mut control = connect(options)?;

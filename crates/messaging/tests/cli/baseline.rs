@@ -107,3 +107,21 @@ fn a_baseline_that_cannot_serve_is_refused_before_the_run() {
     }
     run("--baseline /nonexistent.json").assert_failed(2, &["/nonexistent.json", "No such file"]);
 }
+
+#[test]
+fn no_output_overwrites_the_baseline_or_another_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let (saved, at) = (folder.path().join("b.json"), folder.path().display());
+    std::fs::write(&saved, minimal(1)).unwrap();
+    std::os::unix::fs::symlink(&saved, folder.path().join("link")).unwrap();
+    std::os::unix::fs::symlink(&folder, folder.path().join("here")).unwrap();
+    for args in [
+        format!("--baseline {at}/b.json --trace {at}/b.json"),
+        format!("--baseline {at}/b.json --export-json {at}/link"),
+        format!("--trace {at}/y --export-json {at}/here/y"),
+    ] {
+        run(&format!("{LOAD} {args}")).assert_failed(2, &["would overwrite"]);
+    }
+    assert_eq!(std::fs::read_to_string(&saved).unwrap(), minimal(1));
+    assert!(!folder.path().join("y").exists());
+}
