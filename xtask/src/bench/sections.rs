@@ -47,10 +47,10 @@ fn names_by<'a, K: PartialEq>(events: &'a [Value], key: impl Fn(&'a Value) -> Op
 }
 
 fn machine(report: &Report) -> Vec<Block> {
-    let facts = report.host.facts().into_iter().chain([("revision", report.revision.clone())]);
+    let build = [("perftally", report.host.tool_version.clone()), ("revision", report.revision.clone())];
+    let facts = report.host.facts().into_iter().chain(build);
     let rows = facts.map(|(name, value)| vec![name.into(), known(value)]);
-    let version = report.host.tool_version.as_deref().unwrap_or("unknown");
-    vec![Block::Table(Grid::new(["perftally", version], rows))]
+    vec![Block::Table(Grid::new(["fact", "value"], rows))]
 }
 
 fn probe(probe: &Value) -> Vec<Block> {
@@ -120,7 +120,10 @@ fn counters(modes: &[ModeResult]) -> Vec<Block> {
     let titles = ["mean per run".to_owned()].into_iter().chain(modes.iter().map(|mode| format!(">{}", mode.label())));
     let mut blocks = vec![
         Block::Paragraph(
-            "messaging switches ctl-stat's counters on at go, and off before any worker exits.".to_owned(),
+            "messaging switches ctl-stat's counters on at go, and off before any worker exits. They also see each \
+             worker go to sleep when it is done, so context-switches is about one per worker more than messaging's \
+             own switches; and these are means, where those are medians."
+                .to_owned(),
         ),
         Block::Table(Grid::new(titles, events.iter().enumerate().map(row))),
     ];
@@ -243,4 +246,17 @@ fn changes(changes: &[Change]) -> Vec<Block> {
     }
     let titles = ["", "", ">then", ">now", ">ratio [95% interval]", "verdict"];
     vec![Block::Table(Grid::new(titles, changes.iter().map(row)))]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_page_has_the_version_as_a_fact_and_explains_the_two_counts_of_switches() {
+        let report: Report = serde_json::from_str(include_str!("../../tests/fixtures/bench-1.json")).unwrap();
+        let page = crate::bench::html::page(&report, &of(&report));
+        assert!(page.contains(">perftally</td>") && !page.contains(">perftally</th>"));
+        assert!(page.contains("one per worker more"));
+    }
 }
