@@ -11,7 +11,7 @@ use crate::model::{Event, PerEvent};
 const MOST_BYTES_PER_US: i128 = 4_000_000;
 /// Intel's 24-bit counters wrap at 3 to 14 times this many bytes, which a large machine can move in a second.
 const WRAP_STEP: i128 = 1 << 37;
-/// These are megabytes, which no tool rounds to 0.
+/// In each second. These are megabytes, which no tool rounds to 0.
 const MISSES_UNDER_LOAD: u64 = 50_000;
 
 pub struct Checker<'a> {
@@ -37,6 +37,8 @@ struct History {
     highest: i128,
     /// How far the count fell, if the last sample was that fall taken for a 64-bit wrap.
     fell_by: Option<i128>,
+    /// The line and bytes of a first sample that looks like one wrap. Only the next can tell.
+    suspect: Option<(u64, i128)>,
     /// A fault that lasts is named where it starts.
     ongoing: Option<Fault>,
 }
@@ -75,6 +77,7 @@ impl<'a> Checker<'a> {
                 .map_err(LogError::whole)
         };
         if from_us > end_us.unwrap_or(0) && from_us < row.to_us {
+            self.gaps += u64::from(end_us.is_some());
             emit(end_us.unwrap_or(from_us), from_us, [None; 2], 0)?;
         }
         let length_us = row.to_us - from_us;
@@ -114,6 +117,13 @@ impl<'a> Checker<'a> {
 impl History {
     #[inline(always)]
     fn judge(&mut self, row: &Row, event: Event, length_us: u64, name: &str, findings: &mut Findings) -> Verdict {
+        if let (Some((line, first)), Value::Bytes(count @ 1..)) = (self.suspect, row.values[event as usize]) {
+            // A count beyond any wrap is a spike itself, and no measure of what is usual.
+            (self.suspect, self.highest) = (None, count.min(first));
+            if first > 100 * count {
+                findings.add(Fault::WrapSpike, line, name, || spike(first, event));
+            }
+        }
         match row.values[event as usize] {
             Value::Absent => Verdict::default(),
             Value::Bytes(count @ 1..WRAP_STEP) if self.fell_by.is_none() => self.accept(count),
@@ -124,7 +134,7 @@ impl History {
     }
 
     fn accept(&mut self, count: i128) -> Verdict {
-        *self = Self { last_good: Some(count), highest: self.highest.max(count), fell_by: None, ongoing: None };
+        (self.last_good, self.highest, self.fell_by, self.ongoing) = (Some(count), self.highest.max(count), None, None);
         Verdict { bytes: count.try_into().ok(), at_least: 0 }
     }
 
@@ -144,7 +154,10 @@ impl History {
             Value::Bytes(count) => count,
         };
         // Local bytes can truly be 0 under load, on memory that is all remote.
-        if let Some(misses @ MISSES_UNDER_LOAD..) = row.cache_misses.filter(|_| count == 0 && event == Event::Total) {
+        let under_load = MISSES_UNDER_LOAD.saturating_mul(length_us.max(1_000_000)) / 1_000_000;
+        if let Some(misses) =
+            row.cache_misses.filter(|&misses| misses >= under_load && count == 0 && event == Event::Total)
+        {
             return lasting(Fault::ZeroUnderLoad, &|| {
                 format!("no bandwidth, despite {} cache misses", grouped(misses))
             });
@@ -157,7 +170,11 @@ impl History {
         if self.is_spike(count, length_us) {
             self.fell_by = Some((1 << 64) - count).filter(|fall| fall.abs() < 1 << 56);
             let near = if self.fell_by.is_some() { ", nearly 2^64" } else { "" };
-            report(Fault::WrapSpike, &|| format!("{} of {event} traffic in one interval{near}", bytes(count as f64)));
+            report(Fault::WrapSpike, &|| spike(count, event) + near);
+            return Verdict::default();
+        }
+        if self.highest == 0 && is_one_wrap(count, length_us) {
+            self.suspect = Some((row.lines[event as usize], count));
             return Verdict::default();
         }
         match self.fell_by {
@@ -182,10 +199,17 @@ impl History {
 
     fn is_spike(&self, count: i128, length_us: u64) -> bool {
         let is_impossible = count >= 1 << 62 || count > MOST_BYTES_PER_US * i128::from(length_us.max(1_000_000));
-        let short_of_a_wrap = WRAP_STEP - count % WRAP_STEP;
-        let is_one_wrap = (2..14).contains(&(count / WRAP_STEP)) && short_of_a_wrap < WRAP_STEP / 8;
-        is_impossible || (is_one_wrap && length_us < 10_000_000 && self.highest > 0 && count > 100 * self.highest)
+        is_impossible || (is_one_wrap(count, length_us) && self.highest > 0 && count > 100 * self.highest)
     }
+}
+
+fn is_one_wrap(count: i128, length_us: u64) -> bool {
+    let short_of_a_wrap = WRAP_STEP - count % WRAP_STEP;
+    (2..14).contains(&(count / WRAP_STEP)) && short_of_a_wrap < WRAP_STEP / 8 && length_us < 10_000_000
+}
+
+fn spike(count: i128, event: Event) -> String {
+    format!("{} of {event} traffic in one interval", bytes(count as f64))
 }
 
 type Report<'a> = &'a mut dyn FnMut(Fault, &dyn Fn() -> String);

@@ -95,6 +95,38 @@ pub fn end_us(previous_end_us: u64, interval_us: u64, stamp_s: u64) -> u64 {
     if stamped > expected + SECOND_US { stamped } else { expected }
 }
 
+/// Notices samples that stop coming at the inferred interval, as where two runs were joined.
+#[derive(Default)]
+pub struct Pace {
+    stamp_s: Option<u64>,
+    early_us: i64,
+    late_us: i64,
+}
+
+impl Pace {
+    pub fn follow(&mut self, stamp_s: u64, interval_us: u64) -> Result<(), String> {
+        const SECOND: i64 = SECOND_US as i64;
+        /// The inferred interval is rounded to 100 ms.
+        const ROUNDING: i64 = 60_000;
+        let Some(last_s) = self.stamp_s.replace(stamp_s) else { return Ok(()) };
+        let (step, interval) = ((stamp_s - last_s) as i64 * SECOND, interval_us as i64);
+        // One step counts for a second at most, so that a hole or a clock being set is no change of pace.
+        let early = (interval - ROUNDING.max(interval / 10) - step).min(SECOND);
+        let late = (step - interval - ROUNDING - interval / 4).min(SECOND);
+        self.early_us = (self.early_us + early).max(0);
+        self.late_us = if late < 0 && interval >= SECOND { 0 } else { (self.late_us + late).max(0) };
+        let how = match (self.early_us > 3 * SECOND / 2, self.late_us > 7 * SECOND / 2) {
+            (true, _) => "more",
+            (_, true) => "less",
+            _ => return Ok(()),
+        };
+        Err(format!(
+            "the interval changes: by here, samples come {how} often than every {} ms; split the file where a new run starts",
+            interval_us / 1000
+        ))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,6 +137,8 @@ mod tests {
             for phase in 0..10 {
                 let stamps: Vec<u64> = (0..200).map(|sample| (phase + sample * tenths) / 10).collect();
                 assert_eq!(interval_us(&stamps), tenths * 100_000, "{tenths} at {phase}");
+                let mut pace = Pace::default();
+                assert_eq!(stamps.iter().try_for_each(|&stamp| pace.follow(stamp, tenths * 100_000)), Ok(()));
             }
         }
         assert_eq!(interval_us(&[0, 1, 2, 4, 5, 600, 601]), 1_000_000);

@@ -47,7 +47,8 @@ pub enum Delta {
 pub type Report<'a> = &'a mut dyn FnMut(Fault, u64, &dyn Fn() -> String);
 
 impl Count {
-    pub fn next(&mut self, line: u64, reading: &Reading, children: u64, report: Report) -> Delta {
+    /// `children` is the part of the reading that is not the group's own, if that is known.
+    pub fn next(&mut self, line: u64, reading: &Reading, children: Option<u64>, report: Report) -> Delta {
         let whole = match reading {
             Reading::Bytes(whole) => *whole,
             Reading::Word(word) => {
@@ -60,6 +61,11 @@ impl Count {
             }
         };
         self.failure = None;
+        // Less than the children hold means that the read skipped one, which is no baseline.
+        let Some(children) = children.filter(|&children| children <= whole || self.last.is_some()) else {
+            self.is_stale = true;
+            return Delta::AtLeast(0);
+        };
         let level = Level { whole, children };
         let is_stale = std::mem::take(&mut self.is_stale);
         let Some(last) = self.last.replace(level) else { return Delta::AtLeast(0) };
@@ -94,6 +100,11 @@ impl Count {
             if whole != 0 && children == 0 {
                 self.finish(report);
             }
+            return Delta::AtLeast(0);
+        }
+        if before - now > i128::from(children.abs_diff(last.children) / 20) {
+            // More than the skew between the reads: this one may have skipped a child.
+            self.last = None;
             return Delta::AtLeast(0);
         }
         if is_stale {

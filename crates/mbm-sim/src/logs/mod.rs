@@ -7,6 +7,7 @@ mod cells;
 mod checker;
 mod clock;
 mod cumulative;
+mod ending;
 pub mod findings;
 pub mod lines;
 mod names;
@@ -21,6 +22,7 @@ pub mod trace;
 use crate::model::{PerEvent, named_enum};
 use cells::Cells;
 use checker::Checker;
+use ending::{Ending, Endings};
 use findings::Findings;
 use lines::Lines;
 
@@ -169,6 +171,7 @@ fn recognise(text: &[u8]) -> Result<Option<Opened>, String> {
         if let Some(pqos) = pqos::Csv::for_header(&cells)? {
             return Ok(Some((Format::PqosCsv, Box::new(pqos))));
         }
+        perf::refuse_decimal_commas(&cells)?;
         if let Some(perf) = perf::Reader::for_row(&cells) {
             return Ok(Some((Format::PerfStat, Box::new(perf))));
         }
@@ -184,16 +187,21 @@ pub fn read(lines: &mut Lines, sink: Sink) -> Result<Summary, LogError> {
     let mut checker = Checker::new(sink);
     let (format, mut parser) = open(lines, &mut checker)?;
     let mut joined = Vec::new();
+    let mut endings = Endings::default();
+    let left_out = |number| format!("line {number} is cut short, and was left out");
     while let Some(line) = lines.next_line()? {
         let (number, mut complete) = (line.number, line.complete);
         // A log that was copied from a bug report.
         let is_fence = line.text == b"```";
-        // pqos ends each row with one decimal, so a row that ends otherwise may have lost digits.
-        if !complete
-            && matches!(format, Format::PqosCsv | Format::PqosText)
-            && !matches!(line.text, [.., b'.' | b',', _])
-        {
-            checker.warnings.push(format!("line {number} has no ending, so its last value may be cut"));
+        match if complete { Ending::Whole } else { endings.judge(format, line.text) } {
+            Ending::Whole => endings.note(line.text),
+            Ending::Unsure => checker.warnings.push(format!(
+                "line {number} has no line break, so its last value may be cut; if the log was killed, remove the line"
+            )),
+            Ending::Cut => {
+                checker.warnings.push(left_out(number));
+                break;
+            }
         }
         let mut result = parser.line(number, line.text, &mut checker);
         if result.is_err() && parser.is_cut_in_quotes() {
@@ -214,7 +222,8 @@ pub fn read(lines: &mut Lines, sink: Sink) -> Result<Summary, LogError> {
             Err(_) if is_fence => {}
             // A trace is written whole; the other formats come from tools that get killed.
             Err(error) if !complete && format != Format::Trace && error.line == Some(number) => {
-                checker.warnings.push(format!("line {number} is cut short, and was left out"));
+                checker.warnings.retain(|warning| !warning.starts_with(&format!("line {number} ")));
+                checker.warnings.push(left_out(number));
             }
             result => result?,
         }

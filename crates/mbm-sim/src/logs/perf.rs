@@ -46,6 +46,21 @@ pub fn resembles_row(line: &[u8]) -> bool {
         && line.contains(&b'.')
 }
 
+/// In some locales `-x,` splits each value and percentage in two: `310,50,MB,EVENT,1000190311,100,00`.
+pub fn refuse_decimal_commas(cells: &Cells) -> Result<(), String> {
+    let is_digits = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
+    let is_split = |at: usize| cells.get(at + 1).len() == 2 && is_digits(cells.get(at + 1)) && is_digits(cells.get(at));
+    let is_split_value = |at: usize| is_split(at) && unit_bytes(cells.get(at + 2)).is_some();
+    let has_split_percentage =
+        |value: usize| (value + 5..cells.len()).any(|at| cells.get(at).len() <= 3 && is_split(at));
+    if cells.separator == b',' && (1..=4).any(|at| is_split_value(at) && has_split_percentage(at)) {
+        return Err(
+            "perf's decimal commas clash with the commas between cells; record with LC_ALL=C or -x';'".to_owned()
+        );
+    }
+    Ok(())
+}
+
 impl Reader {
     pub fn for_row(cells: &Cells) -> Option<Self> {
         Numbers::seconds(cells.separator).time(cells.get(0)).ok()?;
@@ -86,7 +101,9 @@ impl Reader {
             return Ok(None);
         }
         let time_us = Numbers::seconds(cells.separator).time(cells.get(0))?;
-        if cells.len() <= self.value + 4 {
+        refuse_decimal_commas(cells)?;
+        // Without the percentage, the run time would pass for a cgroup.
+        if cells.len() <= self.value + 4 + usize::from(cells.get(self.value + 4).is_empty()) {
             return Err(format!("expected a value, unit, event, run time and percentage, found {}", shown(text)));
         }
         if time_us < self.to_us {

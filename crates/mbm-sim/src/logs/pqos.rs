@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cells::{Cells, column, title};
 use super::checker::Checker;
-use super::clock::{self, Stamps};
+use super::clock::{self, Pace, Stamps};
 use super::names::entry;
 use super::number::{Numbers, shown};
 use super::sockets::Sockets;
@@ -104,6 +104,7 @@ fn add(a: Value, b: Value) -> Value {
 #[derive(Default)]
 struct Frames {
     stamps: Stamps,
+    pace: Pace,
     rows: Vec<Row>,
     /// Each closed frame in `rows`, with its stamp.
     closed: Vec<(Range<usize>, u64)>,
@@ -144,6 +145,7 @@ impl Frames {
         for (range, stamp_s) in self.closed.drain(..) {
             self.end_us = clock::end_us(self.end_us, interval_us, stamp_s);
             let frame = &mut self.rows[range];
+            self.pace.follow(stamp_s, interval_us).map_err(|cause| LogError::at(frame[0].lines[0], cause))?;
             for row in &mut *frame {
                 (row.from_us, row.to_us) = (Some(self.end_us - interval_us), self.end_us);
                 // Each of the two rates is rounded to 0.1 MiB/s.
@@ -260,6 +262,7 @@ pub struct Text {
     words: Vec<Range<usize>>,
     /// For each label, how often the frame has had it so far.
     repeats: Vec<u32>,
+    has_shared_label: bool,
 }
 
 /// A terminal capture has escapes that clear the screen.
@@ -340,6 +343,13 @@ impl Text {
         let repeats = entry(&mut self.repeats, group);
         *repeats = if is_repeat { *repeats + 1 } else { 1 };
         if is_repeat {
+            if !std::mem::replace(&mut self.has_shared_label, true) {
+                checker.warnings.push(format!(
+                    "line {number}: groups share the label {:?}, so they are told apart by their order, and their \
+                     series swap wherever pqos sorts its rows anew; record with `pqos -u csv`",
+                    checker.names.name(group)
+                ));
+            }
             let name = format!("{}#{repeats}", checker.names.name(group));
             group = checker.names.number(name.as_bytes())?;
         }

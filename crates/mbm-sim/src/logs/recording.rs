@@ -84,8 +84,8 @@ pub fn is_header(line: &[u8]) -> bool {
 struct Group {
     sample: Option<u64>,
     counts: BTreeMap<u32, PerEvent<Count>>,
-    /// What the group's children held in sample `children_sample`.
-    children: BTreeMap<u32, PerEvent<u64>>,
+    /// What the group's children held in sample `children_sample`; `None` if a read of one failed.
+    children: BTreeMap<u32, PerEvent<Option<u64>>>,
     children_sample: u64,
     children_bytes: u64,
 }
@@ -130,9 +130,14 @@ impl Reader {
             parent.children.clear();
         }
         for domain in &sample.domains {
-            let sums = parent.children.entry(domain.id).or_default();
-            for (sum, bytes) in sums.iter_mut().zip([domain.total_bytes, domain.local_bytes]) {
-                *sum = sum.saturating_add(bytes.unwrap_or(0));
+            let sums = parent.children.entry(domain.id).or_insert([Some(0); 2]);
+            for (sum, reading) in sums.iter_mut().zip(domain.readings()) {
+                *sum = match reading {
+                    Some(Reading::Bytes(bytes)) => sum.map(|sum| sum.saturating_add(bytes)),
+                    // The parent's read comes later and may include this child, unless it has no counter at all.
+                    Some(Reading::Word(word)) if word != "Unassigned" => None,
+                    _ => *sum,
+                };
             }
         }
     }
@@ -168,7 +173,7 @@ impl Reader {
             let counts = group.counts.entry(domain.id).or_default();
             for (reading, &event) in domain.readings().iter().zip(Event::ALL) {
                 let (Some(reading), index) = (reading, event as usize) else { continue };
-                let children = children.map_or(0, |sums| sums[index]);
+                let children = children.map_or(Some(0), |sums| sums[index]);
                 let delta = counts[index].next(line, reading, children, &mut |kind, line, what| {
                     findings.add(kind, line, name, || describe(event, domain.id, what));
                 });
@@ -180,7 +185,8 @@ impl Reader {
         let per_domain = if count_bits % 2048 == 0 { INTEL_RESOLUTION } else { 128 };
         let to_us = (sample.time_s * 1e6).round() as u64;
         // What is left of a parent has the skew of all its children's reads.
-        let children_bytes = group.children.values().fold(0, |sum: u64, bytes| sum.saturating_add(bytes[0]));
+        let children_bytes =
+            group.children.values().fold(0, |sum: u64, bytes| sum.saturating_add(bytes[0].unwrap_or(0)));
         let resolution =
             per_domain + std::mem::replace(&mut group.children_bytes, children_bytes).abs_diff(children_bytes) / 20;
         Ok(Row { from_us: is_new.then_some(to_us), resolution, ..Row::new(line, id, to_us, values) })

@@ -3,6 +3,7 @@
 mod check;
 mod coverage;
 mod known_faults;
+mod misleading_logs;
 mod plan;
 mod properties;
 mod record;
