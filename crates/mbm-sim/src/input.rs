@@ -6,6 +6,7 @@ use std::path::Path;
 
 use perftally_report::output::cause;
 
+use crate::describe::time;
 use crate::flags::Key;
 use crate::logs::lines::Lines;
 use crate::logs::recording;
@@ -97,6 +98,12 @@ impl Input {
             options.number(key, range).map(|number| *field = number.map(Whole).or(*field))
         };
         set(&mut spec.duration_ms, Key::DurationMs, 1..=limits::DURATION_MS)?;
+        if let (Some(replay), Some(Whole(asked_ms))) = (&self.replay, spec.duration_ms)
+            && asked_ms > replay.duration_ms
+        {
+            let [asked, length] = [asked_ms, replay.duration_ms].map(|ms| time(ms as f64));
+            self.warnings.push(format!("the log ends after {length}, so the run does too, and not after {asked}"));
+        }
         set(&mut spec.seed, Key::Seed, 0..=u64::MAX)?;
         set(&mut spec.read_every_ms, Key::ReadEveryMs, 0..=limits::DURATION_MS)?;
         if let Some(kind) = options.named(Key::Policy)?.filter(|&kind| Some(kind) != spec.policy.name) {

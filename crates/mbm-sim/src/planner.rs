@@ -66,8 +66,9 @@ fn heaviest_found(outcome: &Outcome) -> f64 {
     let mut groups: Vec<_> = outcome.events(Event::Total).collect();
     let count = heaviest_count(groups.len());
     groups.sort_by_key(|group| Reverse(group.true_bytes));
-    // A group as heavy as the lightest of the heaviest is as good a find.
     let bar = groups[count - 1].true_bytes;
+    // Copies of a log's group tie. All of them are to be found, or any few that were counted would do.
+    let count = groups.partition_point(|group| group.true_bytes >= bar);
     groups.sort_by_key(|group| (Reverse(group.estimated_bytes), group.true_bytes));
     let found = groups[..count].iter().filter(|group| group.estimated_bytes.is_some() && group.true_bytes >= bar);
     found.count() as f64 / count as f64
@@ -161,4 +162,13 @@ pub fn recommend(options: &[Appraisal], target: f64) -> Option<&Appraisal> {
     let slice = |option: &Appraisal| Reverse(option.slice_ms.unwrap_or(u64::MAX));
     let good = options.iter().filter(|option| option.available && option.error_p95 <= target);
     good.min_by(|a, b| slice(a).cmp(&slice(b)).then(a.error_p95.total_cmp(&b.error_p95)))
+}
+
+/// The available option with the lowest 95th percentile. Errors of 100% and more all say nothing of a
+/// group, so they tie; the median decides then, and after it the coverage.
+pub fn nearest(options: &[Appraisal]) -> Option<&Appraisal> {
+    let tail = |option: &Appraisal| option.error_p95.min(1.0);
+    options.iter().filter(|option| option.available).min_by(|a, b| {
+        tail(a).total_cmp(&tail(b)).then(a.error_p50.total_cmp(&b.error_p50)).then(b.coverage.total_cmp(&a.coverage))
+    })
 }

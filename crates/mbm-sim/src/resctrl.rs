@@ -194,6 +194,10 @@ fn why_not(root: &Path, filesystems: &str) -> String {
         _ if root.join("info").is_dir() => {
             format!("{shown} has no info/L3_MON: this CPU does not monitor, or the kernel's rdt= option turns that off")
         }
+        _ if !root.ends_with("resctrl") => format!(
+            "{shown} is not a resctrl tree: it has neither info/L3_MON nor mon_data. The usual one is mounted, as \
+             root, with `{mount}`"
+        ),
         _ if filesystems.split_whitespace().any(|name| name == "resctrl") => {
             format!("resctrl is not mounted at {shown}; as root, run `{mount}`")
         }
@@ -212,8 +216,11 @@ mod tests {
     #[test]
     fn a_missing_tree_is_explained() {
         let folder = tempfile::tempdir().unwrap();
-        assert!(why_not(folder.path(), "nodev\tresctrl\n").starts_with("resctrl is not mounted"));
-        assert!(why_not(folder.path(), "\text4\n").contains("this kernel does not offer it"));
+        let mount_point = folder.path().join("resctrl");
+        fs::create_dir(&mount_point).unwrap();
+        assert!(why_not(&mount_point, "nodev\tresctrl\n").starts_with("resctrl is not mounted"));
+        assert!(why_not(&mount_point, "\text4\n").contains("this kernel does not offer it"));
+        assert!(why_not(folder.path(), "\text4\n").contains("is not a resctrl tree"));
         assert!(why_not(&folder.path().join("typo"), "").contains("No such file or directory"));
         fs::create_dir(folder.path().join("info")).unwrap();
         assert!(why_not(folder.path(), "").contains("does not monitor"));

@@ -197,10 +197,10 @@ fn advice(options: &[Appraisal], recommended: Option<&Appraisal>, target: f64, c
         None => format!("{} without rotation", option.policy),
     };
     let target = format!("{}%", (target * 1e8).round() / 1e6);
-    let best = options.iter().filter(|option| option.available).min_by(|a, b| a.error_p95.total_cmp(&b.error_p95));
-    let (label, style, text) = match (recommended, best) {
+    let (label, style, text) = match (recommended, planner::nearest(options)) {
         (Some(option), _) => {
             let (name, meaning, error) = (name(option), option.policy.meaning(), percent(option.error_p95));
+            let error = error.trim_start_matches('<').replace(">99.9", "100");
             (
                 "Recommended:",
                 GOOD,
@@ -209,7 +209,8 @@ fn advice(options: &[Appraisal], recommended: Option<&Appraisal>, target: f64, c
         }
         (None, best) => {
             let nearest = best.map_or(String::new(), |best| {
-                format!(" The nearest is {}, with {}.", name(best), percent(best.error_p95))
+                let [tail, median] = [best.error_p95, best.error_p50].map(percent);
+                format!(" The nearest is {}, with {tail} (median {median}).", name(best))
             });
             ("Target missed:", BAD, format!("no available option keeps 95% of groups within {target}.{nearest}"))
         }

@@ -46,12 +46,13 @@ pub fn draw(scenario: &Scenario, options: &[Appraisal], target: f64, recommended
     for series in options.chunk_by(|a, b| a.policy == b.policy && a.slice_ms.is_some() == b.slice_ms.is_some()) {
         let first = &series[0];
         let colour = PALETTE[[6, 1, 3, 4, 0, 2, 5][first.policy as usize]];
-        let width = match first.policy {
-            _ if first.slice_ms.is_none() => 1.2,
-            // With RMIDs to spare, its line is also that of move-tasks, which is drawn over it.
-            Kind::RemakeGroups => 5.0,
-            _ => 2.0,
+        let width = match first.slice_ms {
+            _ if recommended.is_some_and(|option| series.contains(option)) => 4.0,
+            None => 1.2,
+            Some(_) => 2.0,
         };
+        // With RMIDs to spare, its points are also those of move-tasks, which is drawn over it.
+        let radius = if first.policy == Kind::RemakeGroups { 5.5 } else { 3.5 };
         let stroke = Stroke { colour, width, dashed: !first.available };
         let remark = match first {
             Appraisal { available: false, .. } => " (not available)",
@@ -66,7 +67,7 @@ pub fn draw(scenario: &Scenario, options: &[Appraisal], target: f64, recommended
         let point = |option: &Appraisal| chart.point(option.slice_ms.unwrap_or(0) as f64, option.error_p95);
         svg.line(series.iter().map(point), stroke);
         for option in series {
-            svg.dot(point(option), 3.5, colour, &format!("{}: {}", option.policy, percent(option.error_p95)));
+            svg.dot(point(option), radius, colour, &format!("{}: {}", option.policy, percent(option.error_p95)));
         }
     }
     if let Some(option) = recommended {

@@ -83,3 +83,49 @@ fn the_picture_has_a_point_for_each_slice() {
     assert_eq!(ran.stdout.matches("<title>move-tasks: ").count(), 3);
     assert!(ran.stdout.contains(">recommended<") && ran.stderr.contains("Recommended: "));
 }
+
+#[test]
+fn copies_that_are_never_counted_are_not_found() {
+    let log = "time_s,group,bytes\n4,a,9000000\n4,b,1000000\n";
+    let plan = piped("plan - --groups 200 --rmids 21 --slices-ms 100 --json", log).json();
+    let found = |option: &Value| option["heaviest_found"].as_f64().unwrap();
+    let options = plan["options"].as_array().unwrap();
+    // resctrl counts a tenth of the groups.
+    assert!((0.05..0.15).contains(&found(&options[0])), "{}", options[0]);
+    assert_eq!(found(options.last().unwrap()), 1.0);
+}
+
+#[test]
+fn the_median_decides_the_nearest_when_every_option_misses_some_groups() {
+    let ran = piped("plan - --groups 100 --rmids 21 --slices-ms 1000", "time_s,group,bytes\n4,a,9000000\n");
+    assert!(ran.stdout.contains("nearest is move-tasks"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_duration_beyond_the_log_is_warned_of() {
+    for command in ["plan", "run"] {
+        let text = |duration_ms: u64| {
+            piped(&format!("{command} - --rmids 8 --duration-ms {duration_ms}"), "time_s,group,bytes\n4,a,9\n").stdout
+        };
+        assert!(text(9000).contains("the log ends after 4 s") && !text(4000).contains("the log ends"));
+    }
+}
+
+#[test]
+fn a_tiny_error_reads_as_a_bound() {
+    let text = mbm("plan --cpu skylake --groups 4 --duration-ms 60000 --slices-ms 500 --traffic steady").stdout;
+    assert!(text.split_whitespace().collect::<Vec<_>>().join(" ").contains("are within 0.1%"), "{text}");
+}
+
+#[test]
+fn the_thickest_line_is_the_recommended_one() {
+    let svg = mbm(&format!("{} --rmids 16 --target-error 10% --svg -", SMALL.replace("--json", ""))).stdout;
+    let after =
+        |text: &str, start: &str| text.split_once(start).map(|(_, rest)| rest.split('"').next().unwrap().to_owned());
+    let lines = svg
+        .split('<')
+        .filter_map(|tag| Some((after(tag, "stroke-width=\"")?.parse::<f64>().ok()?, after(tag, "stroke=\"")?)));
+    let thickest = lines.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap().1;
+    let dot = svg.split_once("<title>move-tasks: ").unwrap().0.rsplit('<').next().unwrap();
+    assert_eq!(Some(thickest), after(dot, "fill=\""));
+}
