@@ -93,8 +93,8 @@ impl Group {
                 readings[column] = Some(Reading { value, enabled_ns, running_ns });
             }
         } else {
-            // The program may have closed our descriptors and reused their numbers: never touch them again.
-            self.descriptors.drain(..).for_each(Descriptor::abandon);
+            // A pinned group has lost its slots, or the program has closed our descriptors: never read again.
+            self.descriptors.clear();
         }
     }
 }

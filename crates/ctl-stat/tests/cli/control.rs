@@ -215,6 +215,6 @@ fn a_command_costs_one_read_of_the_counters_and_an_idle_run_never_wakes() {
     let trace = ran.exits(0).file("trace");
     let calls =
         |start: &str, part: &str| trace.lines().filter(|line| line.starts_with(start) && line.contains(part)).count();
-    assert_eq!(calls("read(", "perf_event"), 3, "{trace}");
+    assert_eq!(calls("read(", "[perf_event]"), 3, "{trace}");
     assert_eq!((calls("clone", ""), calls("ppoll(", "NULL, NULL")), (1, 3), "{trace}");
 }

@@ -210,3 +210,13 @@ fn mapping_the_table_adds_few_faults_to_the_whole_run() {
     };
     assert!(faults("--regions").unwrap() < faults("").unwrap() + 100);
 }
+
+#[test]
+fn descriptors_that_the_program_took_over_are_left_to_it() {
+    if lacks(&[Counters]) {
+        return;
+    }
+    build(&["marked.c"]);
+    let run = sh("count --regions -e faults,task-clock marked closed").exits(0).says("closed or lost").run();
+    assert_eq!(["before", "after"].map(|label| region(&run, label)["counters"][0]["value"].is_null()), [false, true]);
+}

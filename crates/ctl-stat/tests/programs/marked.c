@@ -82,6 +82,12 @@ int main(int argc, char **argv) {
         wait(&status);
         perftally_end("parent");
         return WEXITSTATUS(status);
+    } else if (!strcmp(scene, "closed")) {
+        part("before", 0);
+        for (int fd = 3; fd < 20; fd++) dup2(0, fd);
+        part("after", 0);
+        for (int fd = 3; fd < 20; fd++)
+            if (fcntl(fd, F_GETFD) < 0) return 7;
     } else if (!strcmp(scene, "calls")) {
         while (count-- > 0) part("call", 0);
     } else if (!strcmp(scene, "misused")) {

@@ -27,12 +27,15 @@ pub(super) extern "C" fn close_all_in_child() {
 
 pub(crate) struct Descriptor {
     fd: RawFd,
+    /// The program may close our descriptors and reuse their numbers.
+    id: Option<u64>,
     generation: u64,
 }
 
 impl Descriptor {
     pub fn new(fd: OwnedFd) -> Descriptor {
-        let descriptor = Descriptor { fd: fd.into_raw_fd(), generation: generation() };
+        let fd = fd.into_raw_fd();
+        let descriptor = Descriptor { fd, id: counter_id(fd), generation: generation() };
         descriptor.register(true);
         descriptor
     }
@@ -73,20 +76,23 @@ impl Descriptor {
         }
         usize::try_from(length) == Ok(size_of_val(words))
     }
+}
 
-    /// Forgets it without closing it.
-    pub fn abandon(self) {
-        self.register(false);
-        std::mem::forget(self);
-    }
+/// The kernel's id of a counter; `None` for any other kind of file.
+fn counter_id(fd: RawFd) -> Option<u64> {
+    let mut id = 0u64;
+    // SAFETY: the request writes one word, and no other driver uses its number.
+    (unsafe { libc::ioctl(fd, libc::_IOR::<u64>(b'$'.into(), 7), &raw mut id) } == 0).then_some(id)
 }
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
         if self.generation == generation() {
             self.register(false);
-            // SAFETY: the descriptor is ours, and is not used again.
-            unsafe { libc::syscall(libc::SYS_close, self.fd) };
+            if counter_id(self.fd) == self.id {
+                // SAFETY: the descriptor is ours, and is not used again.
+                unsafe { libc::syscall(libc::SYS_close, self.fd) };
+            }
         }
     }
 }
