@@ -45,7 +45,7 @@ pub struct Region<'a> {
 #[inline]
 pub fn region(label: &str) -> Region<'_> {
     if sys::may_be_counted() {
-        sys::mark(stack::Edge::Begin, label.as_bytes());
+        sys::begin(label.as_bytes());
     }
     Region { label, stays_on_its_thread: PhantomData }
 }
@@ -54,7 +54,7 @@ impl Drop for Region<'_> {
     #[inline]
     fn drop(&mut self) {
         if sys::may_be_counted() {
-            sys::mark(stack::Edge::End, self.label.as_bytes());
+            sys::end(self.label.as_bytes());
         }
     }
 }

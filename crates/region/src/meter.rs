@@ -68,7 +68,9 @@ impl ThreadMeter {
     }
 
     fn read_usage(&self, readings: &mut [Option<Reading>]) {
-        let Some(usage) = sys::thread_usage() else { return };
+        let Some(usage) = sys::thread_usage() else {
+            return self.from_usage.iter().for_each(|&(column, _)| readings[column] = None);
+        };
         for &(column, field) in &self.from_usage {
             let value = match field {
                 UsageField::CpuTime => sys::clock_ns(libc::CLOCK_THREAD_CPUTIME_ID),
@@ -83,10 +85,15 @@ impl ThreadMeter {
 }
 
 impl Group {
+    #[cold]
+    fn blank(&self, readings: &mut [Option<Reading>]) {
+        self.columns.iter().for_each(|&column| readings[column] = None);
+    }
+
     #[inline(always)]
     fn read(&mut self, words: &mut [u64], readings: &mut [Option<Reading>]) {
         let words = &mut words[..3 + self.columns.len()];
-        let Some(leader) = self.descriptors.first() else { return };
+        let Some(leader) = self.descriptors.first() else { return self.blank(readings) };
         if leader.read(words) && words[0] == self.columns.len() as u64 {
             let [enabled_ns, running_ns] = if self.is_software { [0; 2] } else { [words[1], words[2]] };
             for (&column, &value) in self.columns.iter().zip(&words[3..]) {
@@ -95,6 +102,7 @@ impl Group {
         } else {
             // A pinned group has lost its slots, or the program has closed our descriptors: never read again.
             self.descriptors.clear();
+            self.blank(readings);
         }
     }
 }
@@ -102,7 +110,6 @@ impl Group {
 impl Meter for ThreadMeter {
     #[inline(always)]
     fn read(&mut self, edge: Edge, readings: &mut [Option<Reading>]) -> u64 {
-        readings.fill(None);
         if !self.from_usage.is_empty() {
             self.read_usage(readings);
         }

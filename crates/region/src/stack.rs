@@ -5,7 +5,6 @@ use perftally_core::count::Reading;
 use crate::table::{MAX_DEPTH, MAX_LABEL_BYTES, Owner, Table, header, record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(u8)]
 pub enum Edge {
     Begin,
     End,
@@ -13,7 +12,7 @@ pub enum Edge {
 
 /// Where a region's numbers come from.
 pub trait Meter {
-    /// Fills in each column that can be read, and returns the time in nanoseconds.
+    /// Sets each column that it has a source for, to `None` if that fails, and returns the time in nanoseconds.
     fn read(&mut self, edge: Edge, readings: &mut [Option<Reading>]) -> u64;
 }
 
@@ -62,7 +61,7 @@ impl Stack {
     pub(crate) fn start_afresh(&mut self) {
         (self.inherited, self.last_found) = (self.frames.len(), None);
         // Writing now takes the page faults that the first regions would be charged.
-        self.readings.fill(Some(Reading::default()));
+        std::hint::black_box(&mut self.readings).fill(None);
         let spare = self.frames.spare_capacity_mut();
         std::hint::black_box(spare).fill(std::mem::MaybeUninit::zeroed());
     }

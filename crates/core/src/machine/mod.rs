@@ -28,6 +28,10 @@ impl Machine {
         Machine { root: root.into() }
     }
 
+    pub(crate) fn is_host(&self) -> bool {
+        self.root == Path::new("/")
+    }
+
     pub(crate) fn path(&self, relative: &str) -> PathBuf {
         self.root.join(relative.trim_start_matches('/'))
     }

@@ -1,5 +1,7 @@
 //! Why the kernel refused, and what to do about it.
 
+use std::sync::OnceLock;
+
 use nix::errno::Errno;
 
 use crate::event::{NO_TRACEFS, TRACEFS_FIX};
@@ -33,7 +35,10 @@ impl Finding {
     }
 
     pub(crate) fn no_pmu(machine: &Machine) -> Finding {
-        let is_guest = machine.path("sys/hypervisor/type").exists() || has_hypervisor_flag(machine);
+        // A series of runs asks each time, and the host's answer cannot change.
+        static HOST_IS_GUEST: OnceLock<bool> = OnceLock::new();
+        let look = || machine.path("sys/hypervisor/type").exists() || has_hypervisor_flag(machine);
+        let is_guest = if machine.is_host() { *HOST_IS_GUEST.get_or_init(look) } else { look() };
         let working = "software events such as task-clock, page-faults and context-switches do work";
         if is_guest {
             let fix = format!("{working}; for hardware events, turn on the virtual PMU or use a bare-metal machine");

@@ -2,6 +2,7 @@
 
 mod csv;
 pub mod document;
+mod entries;
 mod json_lines;
 mod metric_only;
 mod numerals;

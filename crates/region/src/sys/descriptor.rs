@@ -72,7 +72,8 @@ impl Descriptor {
         // SAFETY: the buffer is writable for its length, and any bytes are valid words.
         #[cfg(not(target_arch = "x86_64"))]
         unsafe {
-            length = libc::syscall(libc::SYS_read, self.fd, words.as_mut_ptr(), size_of_val(words));
+            length =
+                super::keeping_errno(|| libc::syscall(libc::SYS_read, self.fd, words.as_mut_ptr(), size_of_val(words)));
         }
         usize::try_from(length) == Ok(size_of_val(words))
     }
@@ -89,7 +90,7 @@ impl Drop for Descriptor {
     fn drop(&mut self) {
         if self.generation == generation() {
             self.register(false);
-            if counter_id(self.fd) == self.id {
+            if super::keeping_errno(|| counter_id(self.fd)) == self.id {
                 // SAFETY: the descriptor is ours, and is not used again.
                 unsafe { libc::syscall(libc::SYS_close, self.fd) };
             }

@@ -28,9 +28,10 @@ pub(crate) fn may_be_counted() -> bool {
     !IS_OFF.load(Relaxed)
 }
 
+#[inline(always)]
 pub(super) fn get() -> Option<&'static Process> {
     // SAFETY: the pointer is null or comes from `Box::into_raw` below, and is never freed.
-    unsafe { PROCESS.load(Acquire).as_ref() }.or_else(attach)
+    unsafe { PROCESS.load(Acquire).as_ref() }.or_else(|| super::keeping_errno(attach))
 }
 
 #[cold]

@@ -30,16 +30,31 @@ thread_local! {
     static LOCAL: Local = const { Local { state: Cell::new(ptr::null_mut()), is_busy: Cell::new(false), reentered: Cell::new(0) } };
 }
 
-pub(crate) fn mark(edge: Edge, label: &[u8]) {
-    // SAFETY: the value has no destructor, so it lasts as long as this thread. So does errno.
-    let (local, errno) = unsafe { (&*LOCAL.with(ptr::from_ref), &*libc::__errno_location().cast::<Cell<i32>>()) };
+pub(crate) fn begin(label: &[u8]) {
+    mark(Edge::Begin, label);
+}
+
+pub(crate) fn end(label: &[u8]) {
+    mark(Edge::End, label);
+}
+
+/// Each entry has its own copy, in one frame and without a test of the edge.
+#[inline(always)]
+pub(super) fn mark(edge: Edge, label: &[u8]) {
+    // SAFETY: the value has no destructor, so it lasts as long as this thread.
+    let local = unsafe { &*LOCAL.with(ptr::from_ref) };
     if local.is_busy.replace(true) {
         return local.reentered.set(local.reentered.get() + u64::from(edge == Edge::Begin));
     }
     compiler_fence(Ordering::SeqCst);
-    let callers_errno = errno.get();
-    let _ = catch_unwind(AssertUnwindSafe(|| process::get().map(|process| local.mark(process, edge, label))));
-    errno.set(callers_errno);
+    let _ = catch_unwind(AssertUnwindSafe(
+        #[inline(always)]
+        || {
+            if let Some(process) = process::get() {
+                local.mark(process, edge, label);
+            }
+        },
+    ));
     compiler_fence(Ordering::SeqCst);
     local.is_busy.set(false);
 }
@@ -51,7 +66,7 @@ impl Local {
         let state = match unsafe { self.state.get().as_mut() } {
             Some(state) if state.generation == descriptor::generation() => state,
             // SAFETY: as above.
-            _ => unsafe { &mut *self.set_up(process) },
+            _ => unsafe { &mut *super::keeping_errno(|| self.set_up(process)) },
         };
         state.stack.mark(edge, label, &process.table, &mut state.meter);
         for _ in 0..self.reentered.take() {
