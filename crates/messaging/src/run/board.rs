@@ -28,6 +28,8 @@ pub enum Field {
     CpuNs,
     VoluntarySwitches,
     InvoluntarySwitches,
+    /// Of a thread that leaves early; 0 is unknown, so it is stored one higher.
+    RunqueueWaitNs,
     FaultKind,
     FaultDetail,
 }
@@ -126,12 +128,17 @@ impl Board {
         Slot(&self.words[(1 + worker) * SLOT_WORDS..][..SLOT_WORDS])
     }
 
-    /// For a worker: reports that it is at `gate`, and sleeps until that opens.
-    pub fn pass(&self, worker: usize, gate: Gate) {
+    /// For a worker: reports that it is at `gate`.
+    pub fn arrive(&self, worker: usize, gate: Gate) {
         self.slot(worker).set(Field::Arrivals, gate as u64);
         if self.words[ARRIVALS].fetch_add(1, Ordering::AcqRel) + 1 == self.arrivals_for(gate) {
             let _ = self.alarm.write(1);
         }
+    }
+
+    /// Arrives, and sleeps until the gate opens.
+    pub fn pass(&self, worker: usize, gate: Gate) {
+        self.arrive(worker, gate);
         let mut opening = [PollFd::new(self.event(gate).as_fd(), PollFlags::POLLIN)];
         while poll(&mut opening, PollTimeout::NONE).is_err() {}
     }

@@ -90,6 +90,9 @@ impl Crew {
                 }
                 Member::Thread(thread, channels) => {
                     thread.join();
+                    if self.stage.leaves_early {
+                        worker::check_for_surplus(&self.stage, self.stage.config.worker(id), &channels);
+                    }
                     self.spent_channels.push(channels);
                 }
                 Member::Reaped => {}

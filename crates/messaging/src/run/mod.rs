@@ -23,7 +23,7 @@ use self::crew::Crew;
 use self::latency::SharedHistogram;
 pub use self::watch::Watch;
 use self::worker::Stage;
-use crate::config::{Config, Role};
+use crate::config::{Config, Role, Workers};
 use crate::failure::Failure;
 use crate::result::Run;
 use crate::trace::{Recorder, Trace};
@@ -65,7 +65,10 @@ fn attempt(config: Config, mut instruments: Instruments, watch: &mut Watch) -> R
     let gathered_ns = now_ns();
     let disabled = set_counting(&mut instruments, false);
     finished.and(disabled)?;
-    let waited_after = waited_before.and_then(|_| waited(&crew));
+    let left_behind = |id| stage.board.slot(id).get(Field::RunqueueWaitNs).checked_sub(1);
+    let waited_after = waited_before.and_then(|_| {
+        if stage.leaves_early { (0..config.worker_count()).map(left_behind).sum() } else { waited(&crew) }
+    });
 
     let released_ns = stage.board.open(Gate::Exit).map_err(Failure::cannot("release the workers"))?;
     crew.reap()?;
@@ -82,6 +85,8 @@ fn attempt(config: Config, mut instruments: Instruments, watch: &mut Watch) -> R
 fn set_stage(config: Config, instruments: &Instruments) -> nix::Result<Stage> {
     Ok(Stage {
         config,
+        leaves_early: config.workers == Workers::Thread && instruments.control.is_none(),
+        wants_runqueue_wait: instruments.runqueue_wait,
         board: Board::new(config.worker_count())?,
         latency: config.latency.then(SharedHistogram::new).transpose()?,
         trace: instruments

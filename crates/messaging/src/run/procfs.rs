@@ -1,9 +1,10 @@
 //! What only /proc can tell about a worker.
 
 use std::fs::{self, File};
+use std::os::fd::AsFd;
 use std::path::Path;
 
-use nix::fcntl::{OFlag, openat};
+use nix::fcntl::{AT_FDCWD, OFlag, openat};
 use nix::sys::stat::Mode;
 use nix::unistd::{Pid, getpid, read};
 
@@ -17,13 +18,19 @@ fn is_ours() -> bool {
 /// The time that these tasks have so far spent runnable but not running, if the kernel keeps it.
 pub fn runqueue_wait_ns(kind: Workers, tasks: impl Iterator<Item = Option<Pid>>) -> Option<u64> {
     let folder = File::open(if kind == Workers::Thread { "/proc/self/task" } else { "/proc" }).ok()?;
-    let wait = |task: Option<Pid>| {
-        let mut line = [0; 96];
-        let file = openat(&folder, format!("{}/schedstat", task?).as_str(), OFlag::O_RDONLY, Mode::empty()).ok()?;
-        let length = read(file, &mut line).ok()?;
-        parse_wait(std::str::from_utf8(&line[..length]).ok()?)
-    };
+    let wait = |task: Option<Pid>| read_wait(&folder, &format!("{}/schedstat", task?));
     if is_ours() { tasks.map(wait).sum() } else { None }
+}
+
+/// The same for the calling thread.
+pub fn own_runqueue_wait_ns() -> Option<u64> {
+    read_wait(AT_FDCWD, "/proc/thread-self/schedstat")
+}
+
+fn read_wait(folder: impl AsFd, path: &str) -> Option<u64> {
+    let mut line = [0; 96];
+    let length = read(openat(folder, path, OFlag::O_RDONLY, Mode::empty()).ok()?, &mut line).ok()?;
+    parse_wait(std::str::from_utf8(&line[..length]).ok()?)
 }
 
 /// The line is time running, time waiting, and turns on a CPU; all 0 if the accounting is off.

@@ -23,6 +23,10 @@ const STACK_MESSAGE_BYTES: usize = 512;
 /// All that the workers of one run have in common.
 pub struct Stage {
     pub config: Config,
+    /// Finished threads exit, as the peers' do, unless a tool is counting. Over pipes, threads that sleep
+    /// instead make the rest switch three times as often.
+    pub leaves_early: bool,
+    pub wants_runqueue_wait: bool,
     pub board: Board,
     pub latency: Option<SharedHistogram>,
     pub trace: Option<Recorder>,
@@ -51,10 +55,19 @@ pub fn live(stage: &Stage, me: Worker, channels: &[OwnedFd]) {
             if let Some((shared, own)) = stage.latency.as_ref().zip(inspection.latency) {
                 shared.add(&own);
             }
-            if let Ok(surplus @ 1..) = sys::unread_bytes(channels[0].as_fd()) {
-                stage.board.report(me.id, Fault::Surplus(surplus));
+            if !stage.leaves_early {
+                check_for_surplus(stage, me, channels);
             }
         }
+    }
+}
+
+/// For when all senders are done.
+pub fn check_for_surplus(stage: &Stage, worker: Worker, channels: &[OwnedFd]) {
+    if let (Role::Receiver, Some(channel)) = (worker.role, channels.first())
+        && let Ok(surplus @ 1..) = sys::unread_bytes(channel.as_fd())
+    {
+        stage.board.report(worker.id, Fault::Surplus(surplus));
     }
 }
 
@@ -71,7 +84,13 @@ fn take_part(stage: &Stage, me: Worker, work: impl FnOnce() -> Result<(), Fault>
     for ((field, now), (_, earlier)) in usage().into_iter().zip(before) {
         slot.set(field, now - earlier);
     }
-    stage.board.pass(me.id, Gate::Exit);
+    if !stage.leaves_early {
+        return stage.board.pass(me.id, Gate::Exit);
+    }
+    if stage.wants_runqueue_wait {
+        slot.set(Field::RunqueueWaitNs, super::procfs::own_runqueue_wait_ns().map_or(0, |wait| wait + 1));
+    }
+    stage.board.arrive(me.id, Gate::Exit);
 }
 
 /// Waits to be ended. Exiting would close channels, and bury this fault under those of others.
