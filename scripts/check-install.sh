@@ -26,7 +26,7 @@ install_git() {
 install_packages() {
     local crate folder name
     rm -f "$CARGO_TARGET_DIR"/package/*.crate
-    (cd "$checkout" && cargo package --locked --workspace --exclude xtask --exclude pmu-guest --exclude pmu-guest --allow-dirty --no-verify)
+    (cd "$checkout" && cargo package --locked --workspace --exclude xtask --exclude pmu-guest --allow-dirty --no-verify)
     echo '[patch.crates-io]' >patch.toml
     for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
         folder=$(basename "$crate" .crate)
