@@ -56,11 +56,14 @@ fn allow_descriptors(config: &Config) -> Result<(), String> {
     let open = std::fs::read_dir("/proc/self/fd").map_or(16, |listing| listing.count() as u64 - 1);
     let need = for_channels + open + OWN_DESCRIPTORS;
     let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else { return Ok(()) };
-    if need > soft && setrlimit(Resource::RLIMIT_NOFILE, need, hard).is_err() {
+    // Each finishing thread opens a file of /proc. Without room for that, only the run-queue wait is unknown.
+    let for_waits = if config.workers == Workers::Thread { config.worker_count() as u64 } else { 0 };
+    let wish = (need + for_waits).min(hard).max(need);
+    if wish > soft && setrlimit(Resource::RLIMIT_NOFILE, wish, hard).is_err() && need > soft {
         return Err(format!("{config} needs {need} file descriptors, but the hard limit (ulimit -Hn) is {hard}"));
     }
     // Once there are threads, each doubling of the descriptor table waits out an RCU grace period.
-    if let Ok(high) = fcntl(std::io::stderr(), FcntlArg::F_DUPFD(need as i32 - 1)) {
+    if let Ok(high) = fcntl(std::io::stderr(), FcntlArg::F_DUPFD(wish as i32 - 1)) {
         let _ = close(high);
     }
     Ok(())

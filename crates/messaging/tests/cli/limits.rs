@@ -78,6 +78,17 @@ fn a_soft_limit_on_descriptors_is_raised() {
 }
 
 #[test]
+fn threads_that_finish_at_once_all_have_room_to_read_their_wait() {
+    if !works("strace -DD -o /dev/null true") {
+        return;
+    }
+    let args = "-T -g 1 -f 4 -l 1 --json";
+    let slow_close = r#"ulimit -Sn 16 && exec strace -DD -f -o /dev/null -e inject=close:delay_enter=20000 "$0" "$@""#;
+    let is_known = |outcome: Outcome| outcome.json()["runs"][0]["runqueue_wait_ns"].is_u64();
+    assert_eq!(is_known(Running::start(under(&["bash", "-c", slow_close], args)).finish()), is_known(run(args)));
+}
+
+#[test]
 fn a_hard_limit_on_descriptors_is_stated_with_a_need_that_is_enough() {
     for (limit, args) in [(1024, "-T -g 30 -l 1"), (16, "-g 1 -l 1"), (16, "-g 1 -l 1 -i")] {
         let outcome = Running::start(after(&format!("ulimit -n {limit}"), args)).finish();
