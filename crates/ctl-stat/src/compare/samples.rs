@@ -19,8 +19,8 @@ struct StoredResult {
 
 #[derive(Deserialize)]
 struct StoredRun {
-    exit_code: Option<i64>,
-    signal: Option<i64>,
+    exit_code: Option<f64>,
+    signal: Option<f64>,
     elapsed_ns: f64,
     enabled_ns: Option<f64>,
     user_ns: Option<f64>,
@@ -102,7 +102,7 @@ impl Side {
             serde_path_to_error::deserialize(result).map_err(|error| error.to_string())?;
         let all_runs = runs.len();
         let runs: Vec<StoredRun> =
-            runs.into_iter().filter(|run| run.exit_code.unwrap_or(0) == 0 && run.signal.is_none()).collect();
+            runs.into_iter().filter(|run| run.exit_code.unwrap_or(0.0) == 0.0 && run.signal.is_none()).collect();
         let whom = match (target.as_deref(), inherit) {
             (None | Some("command"), Some(false)) => "the command without its children",
             (None | Some("command"), _) => "the command",

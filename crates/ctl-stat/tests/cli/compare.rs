@@ -121,6 +121,13 @@ fn every_stored_format_still_loads() {
 }
 
 #[test]
+fn a_baseline_whose_integers_became_floats_still_loads() {
+    let edit = r#"sed -E 's/("exit_code": ?0)/\1.0/' $REPO/crates/ctl-stat/tests/fixtures/ctl-stat-1.json >base.json"#;
+    let ran = sh(&format!("{edit}; grep -q 'code.*0\\.0' base.json && {COMPARE} -r 3 --baseline base.json true"));
+    assert!(ran.exits(0).out.contains("base.json (3 runs)"));
+}
+
+#[test]
 fn only_the_marked_parts_are_compared() {
     build(&["marked.c", "window.c"]);
     let document = sh(&format!(
