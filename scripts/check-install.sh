@@ -48,8 +48,9 @@ install_archive() {
     mkdir "$prefix"
     tar -xf "$archive" -C "$prefix" --strip-components=1
     for name in "${programs[@]}"; do
-        readelf --program-headers --sections "$prefix/bin/$name" >headers
+        LC_ALL=C readelf --file-header --program-headers --sections "$prefix/bin/$name" >headers
         ! grep -E 'INTERP|\.symtab' headers || fail "$name is not static and stripped"
+        grep -q "Type: *EXEC" headers || fail "$name relocates itself, which slows its start"
         for file in "man/man1/$name.1" "bash-completion/completions/$name" "zsh/site-functions/_$name" \
             "fish/vendor_completions.d/$name.fish"; do
             [[ -s $prefix/share/$file ]] || fail "the archive lacks share/$file"
