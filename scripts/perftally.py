@@ -8,13 +8,17 @@ with region("parse"):
 
 from __future__ import annotations
 
+import inspect
 import os
 import stat
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from typing import Any, TypeVar
 
 __all__ = ["region"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _open(path_variable: str, fd_variable: str, access: int) -> int:
@@ -68,11 +72,23 @@ def _send(verb: str, label: str) -> None:
             _channels = None
 
 
-@contextmanager
-def region(label: str) -> Iterator[None]:
+class region(ContextDecorator):
     """Counts the whole workload while the block, or the decorated function, runs."""
-    _send("begin", label)
-    try:
-        yield
-    finally:
-        _send("end", label)
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+
+    def __enter__(self) -> None:
+        _send("begin", self._label)
+
+    def __exit__(self, *exception: object) -> None:
+        _send("end", self._label)
+
+    def __call__(self, function: _Function) -> _Function:
+        lazy_kinds = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_kind(inspect.unwrap(function)) or is_kind(function) for is_kind in lazy_kinds):
+            raise TypeError(
+                f"region {self._label!r}: an async or generator function returns before it runs; "
+                "put `with region(...)` around the code that drives it"
+            )
+        return super().__call__(function)

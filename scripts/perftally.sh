@@ -11,7 +11,9 @@ perftally_end() { _perftally_send end "$1"; }
 
 perftally_region() {
     perftally_begin "$1"
-    if _perftally_run "$@"; then set -- "$1" 0; else set -- "$1" "$?"; fi
+    # Under `if` or `||`, a function would run without the caller's `set -e`.
+    _perftally_run "$@"
+    set -- "$1" "$?"
     perftally_end "$1"
     return "$2"
 }

@@ -84,7 +84,7 @@ impl SharedTable {
         let source = Source { origin: Origin::Marker, shape: self.shape, placements: &self.placements };
         let collected = tree::regions(&words, &source, plan, evlist, messages);
         if collected.regions.is_empty() && collected.unrecorded_calls == 0 {
-            messages.warn_of_loss("no marker ran: the command must be linked with perftally-region, keep its environment, and run as this user");
+            messages.warn_of_loss("no marker ran: the command must be linked with perftally-region, keep its environment, and run as this user; the shell and Python clients need --control auto instead");
         }
         Ok(collected)
     }

@@ -138,6 +138,27 @@ fn the_shell_client_counts_children() {
 }
 
 #[test]
+fn the_shell_client_keeps_set_e_and_the_commands_status() {
+    let script = ". $REPO/scripts/perftally.sh; f() { (exit 3); echo continued; }; perftally_region f f";
+    for shell in ["sh", "bash", "ctl-stat --control auto sh", "ctl-stat --control auto bash"] {
+        assert_eq!(sh(&format!("{shell} -ec '{script}'")).exits(3).out, "");
+        assert_eq!(sh(&format!("{shell} -c '{script}; perftally_region g false; echo $?'")).out, "continued\n1\n");
+    }
+}
+
+#[test]
+fn the_python_client_refuses_to_decorate_what_returns_before_it_runs() {
+    if lacks(&[Program("python3")]) {
+        return;
+    }
+    for function in ["async def f(): pass", "def f(): yield", "async def f(): yield"] {
+        sh(&format!("PYTHONPATH=$REPO/scripts python3 -Bc 'import perftally\n@perftally.region(\"a\")\n{function}'"))
+            .exits(1)
+            .says("returns before it runs");
+    }
+}
+
+#[test]
 fn the_python_client_counts_its_block_even_when_that_raises() {
     if lacks(&[Counters, Program("python3")]) {
         return;
