@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 from typing import Any
@@ -42,6 +43,8 @@ def main() -> int:
     parser.add_argument("--saved", metavar="FILE", help="judge a document saved by messaging --latency")
     parser.add_argument("flags", nargs="*", help="flags for messaging")
     options = parser.parse_args()
+    if math.isnan(options.p99_ms) or options.p99_ms < 0:
+        parser.error("--p99-ms needs a number of 0 or more")
 
     command = ["messaging", "--latency", "--json", "-r", "6", "-g", options.groups, *options.flags]
     try:

@@ -22,7 +22,9 @@ fn pick(args: &str) -> (i32, String) {
 fn it_measures_with_the_real_program() {
     assert_eq!(pick("--p99-ms 1e9 --groups 1,3,2 -- -f 2 -l 5"), (0, "3\n".to_owned()));
     assert_eq!(pick("--p99-ms 0 --groups 1 -- -f 2 -l 5"), (1, String::new()));
-    assert_eq!(pick("--p99-ms 1 --groups 0"), (2, String::new()));
+    for misuse in ["--p99-ms 1 --groups 0", "--p99-ms nan --groups 1", "--p99-ms=-1 --groups 1"] {
+        assert_eq!(pick(misuse), (2, String::new()), "{misuse}");
+    }
 }
 
 #[test]
