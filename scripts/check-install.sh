@@ -57,7 +57,10 @@ install_archive() {
         done
     done
     for file in libperftally_region.a libperftally_region.so; do
-        cc -I "$prefix/include" "$checkout/crates/region/examples/phases.c" "$prefix/lib/$file" -o phases
+        # Linked by a path that then goes away, so that only the library's own name can find it.
+        ln -s "$prefix/lib" gone
+        cc -I "$prefix/include" "$checkout/crates/region/examples/phases.c" "gone/$file" -Wl,-rpath,"$prefix/lib" -o phases
+        rm gone
         as_user ctl-stat --regions --export-json regions.json ./phases
         expect regions.json '.runs[0].regions | length > 0 and all(.calls > 0)'
     done

@@ -13,7 +13,7 @@ pub(crate) fn render(page: &Outline) -> String {
         out += &format!(".SH \"{}\"\n", escape(&subcommand.name.to_uppercase()));
         out += &format!("{}.PP\n{}\n{}", synopsis(subcommand), escape(subcommand.about), body(subcommand));
     }
-    out
+    out + ".SH \"SEE ALSO\"\nThe manual: \\fIdocs\\fR in the source, or \\fIshare/doc/perftally\\fR in the archive.\n"
 }
 
 fn synopsis(page: &Outline) -> String {

@@ -27,10 +27,11 @@ const LIBRARY: &str = "perftally-region";
 const DOCUMENTS: &str = "share/doc/perftally";
 
 /// Files and folders of the checkout, and the folder that each goes into.
-const COPIED: [(&str, &str); 7] = [
+const COPIED: [(&str, &str); 8] = [
     ("crates/region/include/perftally.h", "include"),
     ("scripts/perftally.sh", "share/perftally"),
     ("scripts/perftally.py", "share/perftally"),
+    ("scripts/pick_groups.py", "share/perftally"),
     ("README.md", DOCUMENTS),
     ("docs", DOCUMENTS),
     ("LICENSE-MIT", DOCUMENTS),
