@@ -1,6 +1,5 @@
 //! A parsed command line, and the settings that several subcommands share.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -68,10 +67,8 @@ pub struct Outputs {
 }
 
 fn is_same_file(a: &Path, b: &Path) -> bool {
-    match (a.metadata(), b.metadata()) {
-        (Ok(a), Ok(b)) => a.is_file() && (a.dev(), a.ino()) == (b.dev(), b.ino()),
-        _ => a != Path::new("-") && std::path::absolute(a).ok() == std::path::absolute(b).ok(),
-    }
+    let can_be_replaced = a != Path::new("-") && (a.is_file() || !a.exists());
+    can_be_replaced && output::place(a).is_some_and(|place| output::place(b) == Some(place))
 }
 
 impl Outputs {

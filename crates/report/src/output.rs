@@ -1,8 +1,9 @@
 //! Standard streams that do not panic, and files that are written whole or not at all.
 
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -101,6 +102,21 @@ impl Destination {
                 Err(format!("cannot write {}: {}", name.display(), cause(&error)))
             }
             _ => Ok(()),
+        }
+    }
+}
+
+/// A file's device and inode, or those of its folder and its name if it does not exist yet.
+pub type Place = (u64, u64, Option<OsString>);
+
+/// Equal for two paths to one file, however they are spelt.
+pub fn place(path: &Path) -> Option<Place> {
+    match path.metadata() {
+        // A terminal or /dev/null keeps nothing that could be lost.
+        Ok(file) => (!file.file_type().is_char_device()).then(|| (file.dev(), file.ino(), None)),
+        Err(_) => {
+            let folder = path.with_file_name(".").metadata().ok()?;
+            Some((folder.dev(), folder.ino(), Some(path.file_name()?.to_owned())))
         }
     }
 }

@@ -130,6 +130,10 @@ fn names_stay_text_in_pictures_and_on_terminals() {
 fn outputs_are_checked_before_the_work_and_a_closed_pipe_is_quiet() {
     mbm("run --svg /no/such/folder/x.svg").refused("cannot write /no/such/folder/x.svg");
     mbm(&format!("run {STORED_SCENARIO} --export-json {STORED_SCENARIO}")).refused("would be overwritten");
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(&folder, folder.path().join("here")).unwrap();
+    mbm(&format!("run --svg {0}/new --export-json {0}/here/new", folder.path().display()))
+        .refused("would be overwritten");
     mbm("run --json --svg -").refused("standard output");
     mbm("rn").refused("did you mean run?");
     let mut child = command("run --groups 300 --rmids 9 --duration-ms 2000 --json").spawn().unwrap();
