@@ -193,6 +193,8 @@ fn what_cannot_work_is_refused_before_measuring() {
         (&["--baseline", "hollow"], "no measurements"),
         (&["--export-json", "missing/file"], "missing/file"),
         (&["--export-json", "page.html"], "same place"),
+        (&["--export-json", "./page.html"], "same place"),
+        (&["--baseline", "saved", "--export-html", "./saved"], "overwrite the baseline"),
         (&["--only", "nobody"], "messaging"),
         (&["extra"], "extra"),
     ] {

@@ -1,5 +1,7 @@
 //! `--json` and `--export-json` for the subcommands, whose text goes to standard output.
 
+use std::path::Path;
+
 use perftally_cli::{Arg, Flag};
 use perftally_report::output::{Destination, print};
 
@@ -28,6 +30,10 @@ impl Exports {
 
     pub fn replaces_text(&self) -> bool {
         self.0.iter().any(Destination::is_stdout)
+    }
+
+    pub fn replaces_file(&self, path: &Path) -> bool {
+        self.0.iter().any(|destination| destination.replaces(path))
     }
 
     /// A failure to print the text does not lose the document.

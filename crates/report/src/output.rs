@@ -80,6 +80,11 @@ impl Destination {
         matches!(self, Destination::Stdout)
     }
 
+    /// Whether writing here would replace the file at `other`, however that is spelt.
+    pub fn replaces(&self, other: &Path) -> bool {
+        matches!(self, Destination::File(path) if place(path).is_some_and(|own| place(other) == Some(own)))
+    }
+
     pub fn write(&self, text: &str) -> Result<(), String> {
         self.write_with(|out| out.write_all(text.as_bytes()))
     }

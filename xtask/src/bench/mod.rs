@@ -37,6 +37,12 @@ pub fn main(args: Vec<OsString>) -> Result<(), Failure> {
     let page = Destination::prepare(&page_path).map_err(Failure::usage)?;
     let json: Result<Vec<_>, _> = options.json.iter().map(|path| Destination::prepare(path)).collect();
     let json = json.map_err(Failure::usage)?;
+    if options.json.contains(&page_path) || json.iter().any(|file| file.replaces(&page_path)) {
+        return Err(Failure::usage("the page and the JSON document cannot go to the same place".to_owned()));
+    }
+    if options.baseline.as_deref().is_some_and(|path| page.replaces(path)) {
+        return Err(Failure::usage("the page would overwrite the baseline".to_owned()));
+    }
     let saved = options.baseline.as_deref().map(|path| baseline::load(path, options.quick));
     let saved = saved.transpose().map_err(Failure::usage)?;
 

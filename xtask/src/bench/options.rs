@@ -81,9 +81,6 @@ impl Options {
         }
         options.json.sort();
         options.json.dedup();
-        if options.html.as_ref().is_some_and(|html| options.json.contains(html)) {
-            return Err(UsageError("the page and the JSON document cannot go to the same place".to_owned()));
-        }
         options.only_peers = !chosen.is_empty();
         let is_wanted = |group: &&Group| if chosen.is_empty() { all_peers } else { chosen.contains(&group.name) };
         options.peer_groups = GROUPS.iter().filter(is_wanted).collect();

@@ -184,6 +184,10 @@ pub fn resolve(line: Line<Key>) -> Result<Options, Fatal> {
             options.exports.replaces_text() && options.markdown.as_ref().is_some_and(Destination::is_stdout),
             "JSON and Markdown cannot both go to standard output",
         ),
+        (
+            matches!(&options.markdown, Some(Destination::File(path)) if options.exports.replaces_file(path)),
+            "JSON and Markdown cannot both go to one file",
+        ),
     ];
     conflicts.into_iter().find(|(is_found, _)| *is_found).map_or(Ok(options), |(_, message)| Err(message.into()))
 }

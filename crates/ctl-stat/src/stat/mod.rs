@@ -19,7 +19,7 @@ pub use totals::{Summary, Totals};
 use crate::fatal::{Fatal, OWN_FAILURE};
 use crate::messages::Messages;
 use crate::output::document::{self, Spool};
-use crate::output::{Printer, Sink};
+use crate::output::{Place, Printer, Sink};
 use crate::regions::{EmptyCost, Origin, measure_empty};
 use crate::run::{Plan, Runner};
 
@@ -43,6 +43,9 @@ pub fn main(line: Line<flags::Key>) -> Result<u8, Fatal> {
         server.omit_nul();
     }
     let export = options.export.as_deref().map(Destination::prepare).transpose()?;
+    if matches!((&export, &options.place), (Some(export), Place::File { path, .. }) if export.replaces(path)) {
+        return Err("the report and the JSON document cannot both go to one file".into());
+    }
     let printer = Printer::new(&options.layout, &options.plan.events, Sink::open(&options.place)?)?;
     if printer.uses_standard_output() && export.as_ref().is_some_and(Destination::is_stdout) {
         return Err("the report and the JSON document cannot both go to standard output".into());

@@ -76,6 +76,7 @@ fn failures_and_misuse_exit_2() {
             "runs[0].elapsed_ns",
         ),
         ("--baseline .out --export-json ./.out --fail-above wall=5% true", "overwrite the baseline"),
+        ("--export-markdown ./out.json true", "cannot both go to one file"),
     ] {
         assert!(!sh(&format!("{COMPARE} {line}")).exits(2).says(cause).path("out.json").exists());
     }

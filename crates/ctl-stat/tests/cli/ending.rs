@@ -125,3 +125,11 @@ fn ctrl_c_ends_the_calling_script_after_the_report() {
     ));
     assert!(ran.file("report").contains("task-clock") && !ran.path("went-on").exists());
 }
+
+#[test]
+fn the_document_never_replaces_the_report() {
+    for earlier in ["", "echo kept >log;"] {
+        let ran = sh(&format!("{earlier} ctl-stat -o log --export-json ./log true")).exits(125).says("one file");
+        assert_eq!(std::fs::read_to_string(ran.path("log")).ok().as_deref(), (!earlier.is_empty()).then_some("kept\n"));
+    }
+}
