@@ -8,17 +8,21 @@ with region("parse"):
 
 from __future__ import annotations
 
-import inspect
+import inspect  # Slow, but imported on first use it would be counted in an open region.
 import os
 import stat
 import threading
-from collections.abc import Callable
 from contextlib import ContextDecorator
-from typing import Any, TypeVar
 
 __all__ = ["region"]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Importing typing would add milliseconds to the start of the measured program.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _open(path_variable: str, fd_variable: str, access: int) -> int:
